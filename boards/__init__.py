@@ -1,0 +1,1 @@
+"""Board definitions and the QEMU board layer, shipped as data."""

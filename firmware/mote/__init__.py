@@ -1,0 +1,1 @@
+"""What runs on a board. The host imports the parts that both sides need."""

@@ -1,0 +1,3 @@
+from motewatch.cli import main
+
+main()

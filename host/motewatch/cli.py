@@ -1,0 +1,34 @@
+"""The `motewatch` command. Every module in `motewatch.commands` adds its own commands."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from motequant.errors import ModelError
+from motewatch import commands
+from motewatch.errors import UserError
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Intrusion detection that runs on a sensor network's own cluster heads.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        build_app()(arguments, prog_name="motewatch")
+    except (UserError, ModelError) as error:
+        sys.exit(f"motewatch: {error}")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"motewatch: {place}{error.strerror or error}")

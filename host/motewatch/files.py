@@ -1,0 +1,38 @@
+"""Writing files so that a crash, Ctrl-C or a full disk leaves the old file or the new one."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from motewatch.errors import UserError
+
+
+@contextmanager
+def atomic_writer(path: Path | str, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path` once the block ends without an error."""
+    path = Path(path)
+    if path.exists() and not path.is_file() and not path.is_dir():
+        # A pipe or a device such as /dev/stdout must be written to, not replaced.
+        with path.open("wb") as stream:
+            yield stream
+        return
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror or error}. Nothing was changed.") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path | str, data: bytes, mode: int = 0o666) -> None:
+    with atomic_writer(path, mode) as stream:
+        stream.write(data)

@@ -1,0 +1,44 @@
+"""Building the modules of `mote` for one board."""
+
+import ast
+from functools import cache
+from importlib.resources import files
+
+from motequant.mpy import BYTECODE, cross_compile
+
+
+class _ForBoard(ast.NodeTransformer):
+    """Drops what only the host and the type checker need, because every name costs heap."""
+
+    def __init__(self, has_viper: bool) -> None:
+        self.has_viper = has_viper
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST | None:
+        if node.module == "__future__":
+            return None
+        if node.module == "mote.viper":
+            # The compiler itself knows `const`, and with an emitter it knows the rest too.
+            node.names = [name for name in node.names if name.name.startswith("ptr") and not self.has_viper]
+        return node if node.names else None
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST | None:
+        return None if ast.unparse(node.targets[0]) == "TYPE_CHECKING" else node
+
+    def visit_If(self, node: ast.If) -> ast.AST | None:
+        return None if ast.unparse(node.test) == "TYPE_CHECKING" else self.generic_visit(node)
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        if not self.has_viper:
+            node.decorator_list = [d for d in node.decorator_list if ast.unparse(d) != "micropython.viper"]
+        return self.generic_visit(node)
+
+
+def board_source(source: str, arch: str) -> str:
+    return ast.unparse(_ForBoard(has_viper=arch != BYTECODE).visit(ast.parse(source)))
+
+
+@cache
+def build_module(module: str, arch: str) -> bytes:
+    """The .mpy of `mote.<module>`."""
+    source = files("mote").joinpath(f"{module}.py").read_text(encoding="utf-8")
+    return cross_compile(board_source(source, arch), module, arch)

@@ -1,0 +1,1 @@
+"""Writes, reads and compiles int8 `.tflite` networks. Knows nothing of sensor networks."""
