@@ -1,0 +1,43 @@
+"""Class names. Labels that differ only in letter case or spacing are one class."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from motewatch.errors import UserError
+
+NORMAL_NAMES = ("normal", "benign", "legitimate", "clean", "none", "ok", "no", "false", "0")
+
+
+def label_key(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def number_labels(labels: ArrayLike, known: Sequence[str] = ()) -> tuple[tuple[str, ...], NDArray[np.intp]]:
+    """The classes (`known`, then new ones by name), and each label's index among them."""
+    if not isinstance(labels, pl.Series):
+        labels = pl.Series(np.asarray(labels, str).ravel())
+    texts = labels.cast(pl.String).fill_null("").rename("label")
+    # A new class takes its commonest spelling.
+    spellings = texts.value_counts().sort("count", "label", descending=[True, False])["label"].to_list()
+    names = {label_key(name): name for name in known}
+    new = {label_key(name): name.strip() for name in reversed(spellings)}
+    if "" in new:
+        row = texts.str.strip_chars().eq("").arg_max() or 0
+        raise UserError(f"Row {row + 1} has no label. Label it or leave it out.")
+    names |= {key: new[key] for key in sorted(new) if key not in names}
+    places = {key: place for place, key in enumerate(names)}
+    indices = texts.replace_strict(spellings, [places[label_key(name)] for name in spellings])
+    return tuple(names.values()), indices.to_numpy().astype(np.intp)
+
+
+def find_normal_class(classes: Sequence[str], name: str | None = None) -> int | None:
+    """The index of the class that is no attack: the one named, or else one with a usual name."""
+    keys = [label_key(each) for each in classes]
+    if name is None:
+        return next((keys.index(usual) for usual in NORMAL_NAMES if usual in keys), None)
+    if label_key(name) not in keys:
+        raise UserError(f"No row is labelled {name!r}. The classes are {', '.join(classes)}.")
+    return keys.index(label_key(name))

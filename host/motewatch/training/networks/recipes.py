@@ -1,0 +1,70 @@
+"""The settings of each network: those that did best on validation rows, and those of its paper."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from motewatch.errors import UserError
+from motewatch.training.options import Options
+
+Kind = Literal["relu", "sigmoid", "convolution", "recurrent"]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    layers: tuple[tuple[Kind, int], ...]  # the hidden ones, with their widths
+    max_weight_bytes: int | None = None  # dense layers narrow until they fit
+    max_inputs: int = 256  # those with the best Fisher scores are kept
+    linear_inputs: bool = False  # min-max scaling, in place of rank and log
+    optimiser: Literal["soap", "adam", "momentum"] = "soap"
+    rate: float = 0.01
+    decay: float = 0.01
+    loss: Literal["cross-entropy", "squared"] = "cross-entropy"
+    dropout: float = 0.0
+    batch: int = 256
+    steps: int = 8000  # on 250,000 rows; fewer rows take fewer
+    epochs: int | None = None  # plain passes over the rows at a fixed rate, in place of `steps`
+    pretraining: float = 0.0  # each layer's time as an auto-encoder, against that of the training proper
+    rounded_share: float = 0.2  # the last part of training, which sees int8 rounding
+    lift_rare_classes: bool = True
+    aos: bool = False
+
+
+BEST = {
+    "mlp": Recipe((("relu", 48), ("relu", 32)), max_weight_bytes=4096, max_inputs=128),
+    "dnn": Recipe((("relu", 32),)),
+    "cnn": Recipe((("convolution", 32),)),
+    "rnn": Recipe((("recurrent", 32),), max_inputs=48, rate=0.003),
+    "cnn-rnn": Recipe((("convolution", 32), ("recurrent", 32)), max_inputs=96, rate=0.003),
+    "sae": Recipe((("sigmoid", 20), ("sigmoid", 20)), max_inputs=64, pretraining=0.05, aos=True),
+}
+
+
+def _as_published(family: str) -> Recipe:
+    plain = replace(BEST[family], linear_inputs=True, decay=0, rounded_share=0, lift_rare_classes=False)
+    if family == "sae":
+        return replace(
+            plain, max_inputs=31, optimiser="momentum", rate=0.05, batch=64, epochs=800, pretraining=1
+        )
+    return replace(plain, optimiser="adam", rate=0.001, dropout=0.2, batch=16, epochs=25)
+
+
+PAPER = {family: _as_published(family) for family in BEST if family != "mlp"}
+
+
+def recipe_for(options: Options) -> Recipe:
+    recipes = PAPER if options.recipe == "paper" else BEST
+    if options.model not in recipes:
+        raise UserError(
+            f"No paper describes {options.model}. With --recipe paper, give --model {'|'.join(PAPER)}."
+        )
+    recipe = recipes[options.model]
+    if options.aos is not None:
+        recipe = replace(recipe, aos=options.aos)
+    if options.hidden is not None:
+        kinds = [kind for kind, _ in recipe.layers]
+        if kinds[0] in ("relu", "sigmoid"):
+            kinds = kinds[:1] * len(options.hidden)
+        if len(kinds) != len(options.hidden):
+            raise UserError(f"The {options.model} model takes {len(kinds)} hidden width(s).")
+        recipe = replace(recipe, layers=tuple(zip(kinds, options.hidden, strict=True)), max_weight_bytes=None)
+    return recipe

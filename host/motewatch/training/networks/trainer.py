@@ -1,0 +1,95 @@
+"""From examples to an int8 network: encode, select inputs, pretrain, train and write."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from motequant.encoding import Encoding, encode
+from motewatch.errors import UserError
+from motewatch.models.network import NetworkModel
+from motewatch.training.inputs import fisher_scores, fit_encoding, keep_inputs
+from motewatch.training.networks.descent import fit, pretrain
+from motewatch.training.networks.network import Network
+from motewatch.training.networks.recipes import Recipe, recipe_for
+from motewatch.training.networks.sampling import Rows, Sampler, merge_repeats
+from motewatch.training.options import Examples, Options, Progress
+
+RARE_ROWS = 1000  # a class with fewer rows than about this is weighted up
+
+
+def train(examples: Examples, options: Options, progress: Progress) -> NetworkModel:
+    return train_by_recipe(examples, recipe_for(options), options, progress)
+
+
+def train_by_recipe(examples: Examples, recipe: Recipe, options: Options, progress: Progress) -> NetworkModel:
+    random = np.random.default_rng(options.seed)
+    class_sizes = np.bincount(examples.targets)
+    encoding, inputs = _encode(examples, recipe)
+    lifts = 1 / -np.expm1(-class_sizes / RARE_ROWS) if recipe.lift_rare_classes else np.ones(len(class_sizes))
+    rows = Rows(inputs, examples.targets, examples.weights * lifts[examples.targets])
+    if not recipe.epochs:
+        rows = merge_repeats(rows)
+    network = _fitting_network(inputs.shape[1], len(class_sizes), recipe, random)
+    sampler = Sampler(rows, recipe, options.effort, random, judge=network.probabilities)
+    if recipe.aos:
+        sampler.use_aos(class_sizes, options.epsilon)
+    head_start = 1 - 1 / (1 + recipe.pretraining * len(recipe.layers))
+    with _one_thread():
+        if recipe.pretraining:
+            unlabelled = Sampler(rows, recipe, options.effort * recipe.pretraining, random)
+            pretrain(network, unlabelled, lambda done: progress(head_start * done))
+        fit(network, sampler, lambda done: progress(head_start + (1 - head_start) * done))
+    used = {part.column for part in encoding}
+    training = {
+        "unused_columns": [
+            column.name for number, column in enumerate(examples.columns) if number not in used
+        ],
+        "shape": [network.inputs, *(layer.outputs for layer in network.layers)],
+        "weight_bytes": network.weight_bytes,
+        "aos_share": round(float(np.mean(sampler.selected_shares)), 4) if recipe.aos else None,
+    }
+    return NetworkModel(
+        network.to_tflite(), examples.columns, examples.classes, examples.normal_class, encoding, training
+    )
+
+
+def _encode(examples: Examples, recipe: Recipe) -> tuple[Encoding, NDArray[np.int8]]:
+    encoding = fit_encoding(examples, recipe.linear_inputs)
+    if not encoding:
+        raise UserError("Every column holds one value throughout, so nothing tells the classes apart.")
+    inputs = encode(encoding, examples.records)
+    if inputs.shape[1] <= recipe.max_inputs:
+        return encoding, inputs
+    keep = np.zeros(inputs.shape[1], bool)
+    keep[np.argsort(-fisher_scores(inputs, examples.targets), kind="stable")[: recipe.max_inputs]] = True
+    return keep_inputs(encoding, keep.tolist()), np.ascontiguousarray(inputs[:, keep])
+
+
+def _fitting_network(inputs: int, classes: int, recipe: Recipe, random: np.random.Generator) -> Network:
+    """The recipe's network, narrowed until its weights fit the recipe's limit."""
+    hidden = list(recipe.layers)
+    while True:
+        network = Network(inputs, hidden, classes, random)
+        if recipe.max_weight_bytes is None or network.weight_bytes <= recipe.max_weight_bytes:
+            return network
+        widest = max(range(len(hidden)), key=lambda layer: hidden[layer][1])
+        hidden[widest] = (hidden[widest][0], hidden[widest][1] - 4)
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """At these sizes threads only cost time, and their number would change the sums' last bits."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    # Confident rows have gradients so small that the processor would take its slow path for them.
+    torch.set_flush_denormal(True)
+    try:
+        with threadpool_limits(1), torch.enable_grad():
+            yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)
