@@ -1,0 +1,161 @@
+"""MicroPython's raw REPL, over mpremote, with a timeout on everything and verified writes."""
+
+import base64
+import hashlib
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import PurePosixPath
+from typing import Self
+
+import serial
+from mpremote.transport import TransportError
+from mpremote.transport_serial import SerialTransport
+
+from motewatch.errors import UserError
+
+_PROMPT = b"raw REPL; CTRL-B to exit\r\n"
+_END = b"\x04"
+_FAULT = b"\nCPU fault "  # an emulated board says this and resets
+_CHUNK_BYTES = 768  # small enough for a crowded heap
+
+_DIGEST = """\
+def _digest(path):
+ import binascii, hashlib
+ digest, buffer = hashlib.sha256(), memoryview(bytearray(256))
+ with open(path, 'rb') as file:
+  while count := file.readinto(buffer):
+   digest.update(buffer[:count])
+ print(binascii.hexlify(digest.digest()).decode())
+_digest({path!r})
+del _digest
+"""
+
+
+class BoardError(UserError):
+    """The board did not answer, or the code that it ran raised an exception."""
+
+
+class Repl:
+    """Opening it interrupts the board's program and, by default, soft-resets without running main.py."""
+
+    def __init__(self, port: str, timeout: float = 30, soft_reset: bool = True) -> None:
+        self.port, self.timeout = port, timeout
+        try:
+            self._transport = SerialTransport(port)
+        except TransportError:
+            raise BoardError(
+                f"Cannot open {port}. Check its name, and that no other program has it."
+            ) from None
+        self.serial: serial.Serial = self._transport.serial
+        # mpremote blocks for ever on a silent port without these.
+        self.serial.timeout = self.serial.write_timeout = timeout
+        try:
+            self.interrupt()
+            if soft_reset:
+                self.soft_reset()
+        except BaseException:
+            self.close()
+            raise
+
+    def interrupt(self) -> None:
+        """Stop whatever runs and enter the raw REPL. A board that is booting misses requests, so repeat them."""
+        deadline, patience = time.monotonic() + self.timeout, 0.1
+        with self._link():
+            while time.monotonic() < deadline:
+                self.serial.reset_input_buffer()
+                self.serial.write(b"\r\x03\x03\r\x01")
+                if self._read_until(_PROMPT, patience).endswith(_PROMPT) and self._synchronise():
+                    return
+                patience = min(patience * 2, 1)
+        raise BoardError(f"No MicroPython prompt on {self.port}. Check that the board runs it, or reset it.")
+
+    def soft_reset(self) -> None:
+        """Start afresh with an empty heap. boot.py runs, and main.py does not."""
+        with self._link():
+            self.serial.write(_END)
+            self._expect(b"soft reboot\r\n", self.timeout)
+            self._expect(_PROMPT, self.timeout)
+
+    def start(self, code: str) -> None:
+        """Run `code` without waiting for it. `serial` is then its stdin and stdout."""
+        with self._link():
+            self._transport.exec_raw_no_follow(code)
+
+    def exec(self, code: str, timeout: float | None = None) -> str:
+        """Run `code` and return what it printed."""
+        self.start(code)
+        return self.finish(timeout)
+
+    def finish(self, timeout: float | None = None) -> str:
+        """Wait for the code that `start` began, and return what it printed."""
+        with self._link():
+            output = _text(self._expect(_END, timeout or self.timeout))
+            error = _text(self._expect(_END, self.timeout))
+        if error:
+            raise BoardError(f"The board on {self.port} raised an exception:\n{output}{error.rstrip()}")
+        return output
+
+    def write(self, path: str, data: bytes) -> None:
+        """Write a file and its folders. It takes its name only after it has read back right."""
+        draft = f"{path}.part"
+        for folder in reversed(PurePosixPath(path).parents[:-1]):
+            self.exec(f"import os\ntry: os.mkdir({str(folder)!r})\nexcept OSError: pass")
+        self.exec(f"from binascii import a2b_base64 as _decode\n_file = open({draft!r}, 'wb')")
+        for start in range(0, len(data), _CHUNK_BYTES):
+            self.exec(f"_file.write(_decode({base64.b64encode(data[start : start + _CHUNK_BYTES])!r}))")
+        digest = self.exec("_file.close()\ndel _file, _decode\n" + _DIGEST.format(path=draft))
+        if digest.strip() != hashlib.sha256(data).hexdigest():
+            raise BoardError(f"{path} read back wrong from {self.port}. Check the cable, and try again.")
+        self.exec(f"import os\nos.rename({draft!r}, {path!r})")
+
+    def close(self) -> None:
+        """Free the port. The board stays as it is."""
+        with suppress(OSError):
+            self._transport.close()
+        self.serial.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _synchronise(self) -> bool:
+        """Read past the prompts that repeated requests have left, up to the answer to a new question."""
+        token = str(time.monotonic_ns()).encode()
+        self.serial.write(b"print('%s')\x04" % token)
+        answer = b"OK%s\r\n\x04\x04" % token
+        return self._read_until(answer, min(self.timeout, 3)).endswith(answer)
+
+    def _read_until(self, ending: bytes, timeout: float) -> bytes:
+        data, deadline = bytearray(), time.monotonic() + timeout
+        self.serial.timeout = timeout
+        try:
+            while not data.endswith(ending) and time.monotonic() < deadline:
+                data += self.serial.read(1)
+                if data.endswith(_FAULT) and ending == _END:
+                    fault = _text(_FAULT + self.serial.readline()).strip()
+                    raise BoardError(f"The board on {self.port} crashed: {fault}")
+        finally:
+            self.serial.timeout = self.timeout
+        return bytes(data)
+
+    def _expect(self, ending: bytes, timeout: float) -> bytes:
+        data = self._read_until(ending, timeout)
+        if not data.endswith(ending):
+            raise BoardError(
+                f"The board on {self.port} did not finish in {timeout:g} s. {_text(data[-300:])}"
+            )
+        return data.removesuffix(ending)
+
+    @contextmanager
+    def _link(self) -> Iterator[None]:
+        try:
+            yield
+        except (TransportError, OSError) as error:
+            raise BoardError(f"Lost the board on {self.port}: {error}. Check its cable and power.") from error
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="replace").replace("\r\n", "\n")
