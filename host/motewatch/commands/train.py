@@ -28,6 +28,9 @@ def train(
     hidden: Annotated[list[int] | None, Option(help="A hidden layer's width. Give it once a layer.")] = None,
     aos: Annotated[bool | None, Option("--aos/--no-aos", help="Active online sampling. On for sae.")] = None,
     epsilon: Annotated[float, Option(help="The higher, the fewer rows active online sampling uses.")] = 0.3,
+    unknown_rate: Annotated[
+        float | None, Option(help="Rules: the share of training rows to call an unknown intrusion.")
+    ] = None,
     holdout: Annotated[float, Option(help="The share of rows to test on. 0 trains on all.")] = 0.2,
     split: Annotated[str, Option(help="How to hold rows out: random, group or time.")] = "random",
     split_column: Annotated[str | None, Option(help="The column of groups or times.")] = None,
@@ -50,7 +53,8 @@ def train(
     from motewatch.training.report import showing_progress, study_text
     from motewatch.training.study import train_on_table
 
-    options = Options(model, recipe, seed, effort, aos, epsilon, tuple(hidden) if hidden else None, normal)
+    layers = tuple(hidden) if hidden else None
+    options = Options(model, recipe, seed, effort, aos, epsilon, layers, normal, unknown_rate)
     selection = Selection(label, drop or (), keep or (), split, split_column, holdout, day_first)
     check_outputs([output, save_held_out], inputs=[*data, *(test or ())])
     table, test_table = read_table(data), read_table(test) if test else None

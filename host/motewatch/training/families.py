@@ -17,6 +17,7 @@ FAMILIES = {
     "rnn": "motewatch.training.networks.trainer",
     "cnn-rnn": "motewatch.training.networks.trainer",
     "sae": "motewatch.training.networks.trainer",
+    "rules": "motewatch.rules.trainer",
 }
 
 

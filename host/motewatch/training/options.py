@@ -25,6 +25,7 @@ class Options:
     epsilon: float = 0.3  # the higher, the fewer rows AOS selects
     hidden: tuple[int, ...] | None = None  # layer widths; None leaves them to the recipe
     normal: str | None = None  # the class that is no attack; None looks for a name such as "normal"
+    unknown_rate: float | None = None  # rules: the share of training rows to call unknown
 
     def __post_init__(self) -> None:
         if self.recipe not in ("best", "paper"):
@@ -35,6 +36,8 @@ class Options:
             raise UserError(f"The effort must be above 0 and at most {MAX_EFFORT}.")
         if not 0 <= self.epsilon <= 10:
             raise UserError("Epsilon must be from 0 to 10.")
+        if self.unknown_rate is not None and not (self.model == "rules" and 0 <= self.unknown_rate <= 0.5):
+            raise UserError("The unknown rate is for rules alone, and must be from 0 to 0.5.")
         if self.hidden is not None and not (
             0 < len(self.hidden) <= 8 and all(0 < n <= 256 for n in self.hidden)
         ):

@@ -55,6 +55,8 @@ def _what_was_learnt(study: Study) -> Iterator[str]:
     yield f"Trained {training['model']} on {training['rows']:,} rows and {len(data.columns)} columns to tell {data.label!r}."
     if "shape" in training:
         yield f"Its shape is {'-'.join(map(str, training['shape']))}, with {training['weight_bytes']:,} bytes of weights."
+    if "rules" in training:
+        yield f"It has {training['rules']:,} rules, which `motewatch rules` prints."
     for name, reason in data.left_out.items():
         yield f"Left out {name!r}, which {reason} (--keep brings it back)."
     if unused := training.get("unused_columns"):
