@@ -12,11 +12,11 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-import moteboards
+from motewatch import boards
 from motewatch.emulator.targets import Target
 from motewatch.errors import UserError
 
-BOARD_LAYER = Path(moteboards.__file__).parent / "qemu"
+BOARD_LAYER = boards.FOLDER / "qemu"
 SOURCE_VARIABLE = "MOTEWATCH_MICROPYTHON"
 
 # Debian's package of MicroPython. Ubuntu has no key for Debian's archive, so the checksum vouches for it.

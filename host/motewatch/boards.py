@@ -1,0 +1,93 @@
+"""What is known about each kind of board. Add one by adding a file to boards/."""
+
+import re
+import tomllib
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import moteboards
+
+from motewatch.errors import UserError
+
+FOLDER = Path(moteboards.__file__).parent
+
+_STAND_INS = {
+    "armv6m": "qemu-m0",
+    "armv7m": "qemu-m3",
+    "armv7em": "qemu-m3",  # what a Cortex-M3 reports, though it has no DSP instructions
+    "armv7emsp": "qemu-m4",
+    "armv7emdp": "qemu-m4",
+    "rv32imc": "qemu-rv32",
+}
+
+
+@dataclass(frozen=True)
+class Board:
+    """None means unknown, as it is for a board that is not listed."""
+
+    name: str
+    title: str
+    arch: str  # mpy-cross's name, or "bytecode"
+    machine: str | None = None  # a regular expression, searched for in `sys.implementation._machine`
+    core: str | None = None
+    clock_mhz: int | None = None
+    ram_kb: int | None = None
+    filesystem: str | None = None
+    filesystem_kb: int | None = None
+    usb_ids: tuple[str, ...] = ()  # "vendor:product", in hexadecimal
+    radios: tuple[str, ...] = ("uart",)
+    inline_assembler: bool = False
+    frees_code_only_at_reset: bool = False
+    watchdog: bool | None = None
+    emulated_by: str | None = None
+
+    @property
+    def listed(self) -> bool:
+        return self.machine is not None
+
+
+@cache
+def all_boards() -> dict[str, Board]:
+    boards = {}
+    for path in sorted(FOLDER.glob("*.toml")):
+        facts = tomllib.loads(path.read_text(encoding="utf-8"))
+        lists = {key: tuple(facts[key]) for key in ("usb_ids", "radios") if key in facts}
+        boards[path.stem] = Board(path.stem, **facts | lists)
+    return boards
+
+
+def find_board(name: str) -> Board:
+    """The board that a user names. `Pico W`, `pico_w` and `picow` are all `pico-w`."""
+    for board in all_boards().values():
+        if _squeezed(board.name) == _squeezed(name):
+            return board
+    raise UserError(f"There is no board called {name!r}. Choose from {', '.join(all_boards())}.")
+
+
+def identify(machine: str, arch: str) -> Board:
+    """The board that reports this `sys.implementation._machine` and architecture. Its own word wins."""
+    stand_in = _STAND_INS.get(arch)
+    for board in all_boards().values():
+        if board.machine and re.search(board.machine, machine, re.IGNORECASE):
+            return replace(board, arch=arch, emulated_by=stand_in)
+    is_esp32 = "esp32" in machine.lower() or arch == "xtensawin"
+    return Board(
+        name="unlisted",
+        title=machine,
+        arch=arch,
+        radios=("uart", "udp", "espnow") if is_esp32 else ("uart",),
+        inline_assembler=arch.startswith("armv"),
+        frees_code_only_at_reset=is_esp32 or arch == "xtensa",
+        emulated_by=stand_in,
+    )
+
+
+def boards_with_usb_id(vendor: int | None, product: int | None) -> list[Board]:
+    """The boards that a serial port with these ids, as pyserial gives them, may be."""
+    usb_id = f"{vendor or 0:04x}:{product or 0:04x}"
+    return [board for board in all_boards().values() if usb_id in board.usb_ids]
+
+
+def _squeezed(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
