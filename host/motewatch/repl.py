@@ -59,7 +59,7 @@ class Repl:
             raise
 
     def interrupt(self) -> None:
-        """Stop whatever runs and enter the raw REPL. A board that is booting misses requests, so repeat them."""
+        """Stop whatever runs and enter the raw REPL. A booting board misses requests, so repeat them."""
         deadline, patience = time.monotonic() + self.timeout, 0.1
         with self._link():
             while time.monotonic() < deadline:

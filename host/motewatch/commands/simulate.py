@@ -41,9 +41,11 @@ def simulate(
 ) -> None:
     """Simulate a LEACH network under attack, and write its records in WSN-DS's columns."""
     from motewatch import simulator
+    from motewatch.outputs import check_outputs
     from motewatch.tables import write_table
     from motewatch.tables.known import WSN_DS_LABEL
 
+    check_outputs([output, layout], [])
     settings = simulator.Settings(
         nodes=nodes,
         rounds=rounds,

@@ -69,7 +69,7 @@ class Emulator:
 
     @property
     def powered(self) -> bool:
-        return self._power is not None and self._power[1].is_alive()
+        return self._power is not None and not self._power[1].stopped.is_set()
 
     @property
     def instructions(self) -> int:
@@ -120,7 +120,7 @@ class Emulator:
             return ""
         keeper, relay = self._power
         _switch_off(keeper)
-        relay.join()
+        relay.stopped.wait()
         self._power = None
         return keeper.communicate()[1].decode(errors="replace").strip()
 
@@ -131,7 +131,7 @@ class Emulator:
     def wait_for_power_cut(self, timeout: float | None = None) -> bool:
         """Wait until the board stops, and return whether it did."""
         if self._power is not None:
-            self._power[1].join(timeout)
+            self._power[1].stopped.wait(timeout)
         return not self.powered
 
     def close(self) -> None:

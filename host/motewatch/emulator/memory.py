@@ -7,6 +7,8 @@ import os
 import secrets
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from ctypes import c_char, c_uint8, c_uint32, c_uint64
 from pathlib import Path
 from typing import BinaryIO
@@ -79,19 +81,28 @@ class Shared(ctypes.Structure):
         self.unique_id_bytes = len(unique_id)
 
 
-def open_storage(path: Path | None) -> BinaryIO:
+@contextmanager
+def open_storage(path: Path | None) -> Iterator[BinaryIO]:
     """The file, locked against other emulators. Without a path it is a nameless, temporary one."""
-    if path is None:
-        return tempfile.TemporaryFile()
     # It holds the board's keys, so only its owner may read it.
-    file = os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b")
+    with (
+        open(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b")
+        if path
+        else tempfile.TemporaryFile() as file
+    ):
+        _lock(file, path)
+        try:
+            yield file
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)  # closing would not do it while the file is still mapped
+
+
+def _lock(file: BinaryIO, path: Path | None) -> None:
     for _ in range(20):  # a killed emulator's QEMU may hold it for a moment
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return file
+            return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             time.sleep(0.05)
-    file.close()
     raise UserError(f"Another emulator is using {path}. Stop it, or give this one its own storage file.")
 
 

@@ -56,6 +56,7 @@ class Relay(threading.Thread):
         super().__init__(name="emulator relay", daemon=True)
         self.booted = False
         self.heard = threading.Event()  # the board has booted, or has stopped
+        self.stopped = threading.Event()  # because a join that Ctrl-C interrupts spoils later joins
         self._shared, self._ports, self._bell, self._cut = shared, ports, bell, cut
         self._inputs: list[Ring] = list(shared.to_board)
         self._outputs: list[Ring] = list(shared.to_host)
@@ -73,6 +74,7 @@ class Relay(threading.Thread):
                         self._take_input(key.data)
             self._send_output()
         self._cut()
+        self.stopped.set()
         self.heard.set()
 
     def _hear_bell(self) -> bool:
