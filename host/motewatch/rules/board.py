@@ -81,11 +81,13 @@ def weigh():
     table = ptr16(GAUSSIANS)
     at = 0
     work = ptr32(WORK)
+    horizon = {max_cost}
     start = 0
     while start < {limits}:
         label = table[start]
-        # Stop once this Gaussian cannot be its class's cheapest.
-        room = (work[label] - table[start + 1]) << {cost_bits}
+        # Stop once this Gaussian cannot be its class's cheapest, or is too dear to earn any share.
+        cost = work[label] if work[label] < horizon else horizon
+        room = (cost - table[start + 1]) << {cost_bits}
         at = start + {whitening}
         axis = 0
         while axis < {axes} and room > 0:
@@ -102,7 +104,10 @@ def weigh():
                 distance = {max_distance}
             room -= distance * distance
         if room > 0:
-            work[label] -= (room + {cost_round}) >> {cost_bits}
+            cost -= (room + {cost_round}) >> {cost_bits}
+            work[label] = cost
+            if cost + {reach} < horizon:
+                horizon = cost + {reach}
         start += {gaussian_size}
 
 
@@ -163,6 +168,7 @@ def board_source(projection: Projection, classifier: Classifier, viper: bool) ->
         gaussian_size=len(gaussians[0]),
         limits=len(gaussians) * len(gaussians[0]),
         sharpness=classifier.sharpness,
+        reach=(1 << 16) // classifier.sharpness + 1,
         empty_high=hex(empty_high),
         empty_low=empty_low,
         bias=BIAS,

@@ -27,10 +27,13 @@ UNKNOWN_RATE = 0.01
 STRAYS_AN_ATTACK = 0.03
 
 
-def fit_classifier(rules: Sequence[Rule], examples: Examples, settings: Settings, seed: int) -> Classifier:
+def fit_classifier(
+    rules: Sequence[Rule], examples: Examples, settings: Settings, seed: int, votes: NDArray | None = None
+) -> Classifier:
+    """`votes`, rules by axes, gives the rules' weights where they should not be fitted."""
     examples = _merge_alike(rules, examples)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        weights = _to_integers(_rule_weights(rules, examples, settings), rules, examples)
+        weights = _to_integers(_votes(rules, examples, settings) if votes is None else votes, rules, examples)
         points = Projection(rules, weights, examples.columns).points(examples.records)
         gaussians = _fit_gaussians(points, examples, settings.ridge, seed)
     costs = class_costs(points, gaussians)
@@ -57,7 +60,7 @@ def _merge_alike(rules: Sequence[Rule], examples: Examples) -> Examples:
     )
 
 
-def _rule_weights(rules: Sequence[Rule], examples: Examples, settings: Settings) -> NDArray[np.float64]:
+def _votes(rules: Sequence[Rule], examples: Examples, settings: Settings) -> NDArray[np.float64]:
     """Rules by axes: the directions that best tell the classes apart, then the paper's mean matches."""
     labels = np.array([rule.label for rule in rules])
     normal = labels[0] if examples.normal_class is None else examples.classes[examples.normal_class]
@@ -68,8 +71,7 @@ def _rule_weights(rules: Sequence[Rule], examples: Examples, settings: Settings)
     regression = LogisticRegression(C=30, max_iter=200, tol=1e-5)
     directions = regression.fit(shares, examples.targets, examples.weights).coef_.T
     if directions.shape[1] > 1:
-        votes = shares @ directions
-        principal = np.linalg.eigh(np.cov(votes.T))[1][:, ::-1]
+        principal = np.linalg.eigh(np.cov((shares @ directions).T))[1][:, ::-1]
         directions = directions @ principal[:, : len(examples.classes) - 1]
     return np.column_stack([directions, *pools])[:, :AXES]
 

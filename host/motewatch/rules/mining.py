@@ -34,15 +34,17 @@ class Miner:
         rows = RowSets(self.items, examples.records, pool_of[examples.targets], columns)
         few = sample_of(examples, EVOLUTION_ROWS, random)
         few_rows = RowSets(self.items, few.records, pool_of[few.targets], columns)
-        self.pools = Pools(rows, item_columns, settings)
+        self.pools = Pools(rows, few_rows, item_columns, settings)
         self._evolution = Evolution(few_rows, rows.sizes, item_columns, settings, random)
 
     def evolve(self) -> Iterator[int]:
-        """Run every generation, and yield the number of rules after each."""
+        """Run until the generations or the room run out, and yield the number of rules after each."""
         for _ in range(self.settings.generations):
             found = self._evolution.step()
             self.pools.offer(found.rules, found.labels)
             yield len(self.pools.rules)
+            if self.pools.are_full:
+                return
 
     def rules(self) -> tuple[Rule, ...]:
         """By class, and the strongest first."""

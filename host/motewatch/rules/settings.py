@@ -12,7 +12,8 @@ class Settings:
     relative_support: bool = True  # a share of the rule's class, so that rare attacks get rules too
     confidence: float = 0.8
     chi2: float = 6.63
-    distance: float = 0.96  # 0 is plain GNP
+    least_gain: float = 0.1  # without any one condition, a rule must err this much more often
+    distance: float = 0.9  # 0 is plain GNP
     max_rules: int | None = 200  # shared equally among the pools
     weigh_rules: bool = True  # or give each rule of a pool the same say
     ridge: float = 0.1  # widens each Gaussian by this share of the variance of all rows
@@ -26,6 +27,7 @@ PAPER = Settings(
     pool_for_each_class=False,
     support=0.05,
     relative_support=False,
+    least_gain=0,
     distance=0.98,
     max_rules=None,
     weigh_rules=False,

@@ -153,7 +153,9 @@ class Table:
         return spellings[cells.cast(pl.Enum(counts["cell"])).to_physical().to_numpy()]
 
     def nodes(self) -> NDArray[np.int64]:
-        """WSN-DS only: each row's node, which is the last three digits of its id."""
+        """WSN-DS only: each row's node, which is the last three digits of its id unless a column says."""
+        if self.get("node"):
+            return np.nan_to_num(self.numbers("node")).astype(np.int64)
         return np.nan_to_num(self.numbers("id")).astype(np.int64) % 1000
 
     def runs(self) -> NDArray[np.int64]:
