@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.evaluation.metrics import Metrics, measure
+from motewatch.evaluation.metrics import UNKNOWN, Metrics, measure
 from motewatch.models import Model, Records
 from motewatch.tables import Table
 
@@ -30,6 +30,10 @@ def assess(model: Model, table: Table, label: str | None = None) -> Assessment:
         cautions.append(
             f"The model has no class {', '.join(map(repr, unseen))}, so those rows count as wrong."
         )
+        if UNKNOWN in model.classes:
+            rows = metrics.confusion[len(model.classes) :]
+            called = rows[:, model.classes.index(UNKNOWN)].sum()
+            cautions.append(f"It called {called:,} of those {rows.sum():,} rows {UNKNOWN}.")
     if model.training.get("data_sha256") == fingerprint(records):
         cautions.append(
             "The model was trained on this table, so these figures flatter it. "

@@ -14,6 +14,7 @@ from motewatch.models import Model, Records
 MARGIN_QUANTILES = (0.01, 0.05, 0.1, 0.25, 0.5)
 MAX_UNSEEN_CLASSES = 200
 HEAD_COLUMN = "Is_CH"
+UNKNOWN = "unknown"  # the verdict of a rule set on an intrusion like none in training
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,9 @@ class Metrics:
 
     @property
     def macro_f1(self) -> float:
-        """The mean over the classes that occur among the labels or the verdicts."""
-        return float(self.f1[self.confusion.sum(0) + self.confusion.sum(1) > 0].mean())
+        """The mean over the classes that occur among the labels or, but for UNKNOWN, among the verdicts."""
+        predicted = self.confusion.any(axis=0) & (np.array(self.classes) != UNKNOWN)
+        return float(self.f1[self.confusion.any(axis=1) | predicted].mean())
 
     @property
     def false_alarm_rate(self) -> float | None:

@@ -102,7 +102,7 @@ def _reason_to_leave_out(table: Table, name: str, targets: NDArray[np.intp]) -> 
 
 def _words(name: str) -> list[str]:
     """The words of names such as nodeId, SRC_IP and "Time (s)"."""
-    name = re.sub(r"[(\[].*", "", name)
+    name = re.sub(r"[(\[].*", "", name).replace("#", " id")
     return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()) or [""]
 
 
@@ -115,16 +115,16 @@ def _is_identifier(words: list[str]) -> bool:
 
 
 def _numbers_the_rows(cells: pl.Series, is_text: bool) -> bool:
-    """Texts that hardly repeat, a serial number in any order, or a value that only ever rises."""
+    """Texts that hardly repeat, a serial number in any order, a count of rows, or a value that only rises."""
     cells = cells.drop_nulls()
     distinct = cells.n_unique()
-    if distinct < 20 or distinct < len(cells) / 2:
-        return False
-    if not cells.dtype.is_numeric():
-        return is_text
-    values = cells.to_numpy()
+    hardly_repeats = distinct >= len(cells) / 2
+    if distinct < 20 or not cells.dtype.is_numeric():
+        return distinct >= 20 and is_text and hardly_repeats
+    values = cells.to_numpy().astype(np.float64)
+    steps = np.diff(values)
     is_serial = cells.dtype.is_integer() and distinct == len(cells) and np.ptp(values) < 1.5 * distinct
-    return bool(is_serial or (np.diff(values) < 0).mean() < 0.005)
+    return bool(is_serial or (steps == 1).mean() > 0.9 or (hardly_repeats and (steps < 0).mean() < 0.005))
 
 
 def _restates(cells: pl.Series, targets: NDArray[np.intp], could_be_finer: bool) -> bool:

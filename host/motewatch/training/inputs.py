@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from motequant.encoding import COLD, HOT, Curve, Encoding, OneHot, order_keys
 from motewatch.training.options import Examples
 
-MAX_KNOTS = 12  # the board holds a table entry for each
+MAX_KNOTS = 16  # the board holds a table entry for each
 MAX_CATEGORIES = 64  # of one column; rarer ones count as unseen
+RANK_SHARE = 0.7  # of a curve; the rest is the log
 SAMPLE_ROWS = 20_000  # of each class
 
 Floats = NDArray[np.float64]
@@ -86,17 +87,13 @@ def _fit_curve(column: int, values: NDArray[np.float32], mass: Floats, linear: b
     return Curve(column, curve.knots, curve.levels, missing=int(curve.encode(np.array([median]))[0, 0]))
 
 
-RANK, CAP = 0.5, 1.0
-
-
 def _rank_and_log(values: NDArray[np.float32], mass: Floats) -> Floats:
     """Where each value lies from 0 to 1. Rank spreads crowded values, and the log keeps the tails apart."""
-    mass = np.minimum(mass, CAP)
     rank = np.cumsum(mass) - mass / 2
     sizes = np.abs(values[values != 0])
     # The log starts from the column's own small values, so the unit of measure does not matter.
     log = np.arcsinh(values.astype(np.float64) / np.quantile(sizes, 0.01, method="lower"))
-    return RANK * _stretch(rank) + (1 - RANK) * _stretch(log)
+    return RANK_SHARE * _stretch(rank) + (1 - RANK_SHARE) * _stretch(log)
 
 
 def _stretch(rising: Floats) -> Floats:

@@ -16,6 +16,7 @@ from motewatch.training.options import Progress
 
 CALIBRATION_ROWS = 4000  # of each class
 WARM_UP = 0.03
+MAX_SWAPPED = 0.04
 
 
 class Descent:
@@ -42,8 +43,7 @@ def pretrain(network: Network, sampler: Sampler, progress: Progress) -> None:
     for depth, layer in enumerate(hidden):
         with torch.no_grad():
             inputs = network.features(sampler.rows.inputs, depth)
-        # The decoder's range is 0 to 1, and that of the network's inputs 0 to 2.
-        originals = inputs / 2 if depth == 0 else inputs
+        originals = inputs / sampler.recipe.input_span if depth == 0 else inputs  # from 0 to 1
         decoder = Affine(layer.outputs, inputs.shape[1], sampler.random)
         descent = Descent([*layer.affines, decoder], sampler.recipe)
         for done, rows, weights in sampler:
@@ -60,12 +60,18 @@ def pretrain(network: Network, sampler: Sampler, progress: Progress) -> None:
 def fit(network: Network, sampler: Sampler, progress: Progress) -> None:
     recipe, examples = sampler.recipe, sampler.rows
     descent = Descent(network.affines, recipe)
+    swapped_share = min(10 * network.inputs / len(examples.targets), MAX_SWAPPED)
     rounded = False
     for done, rows, weights in sampler:
         if not rounded and done >= 1 - recipe.rounded_share:
             rounded = True
             network.calibrate(_calibration_inputs(examples, sampler.random))
-        features = network.features(examples.inputs[rows])
+        inputs = examples.inputs[rows]
+        if recipe.swap_inputs:
+            inputs = np.where(
+                sampler.random.random(inputs.shape, np.float32) < swapped_share, np.roll(inputs, 1, 0), inputs
+            )
+        features = network.features(inputs)
         if recipe.dropout:
             kept = sampler.random.random(features.shape, np.float32) >= recipe.dropout
             features = features * torch.from_numpy(kept / np.float32(1 - recipe.dropout))

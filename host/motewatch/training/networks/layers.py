@@ -30,6 +30,11 @@ class Affine:
     def __call__(self, inputs: Tensor) -> Tensor:
         return torch.addmm(self.bias, inputs, self.weights)
 
+    def centre_on(self, typical_input: float) -> None:
+        """Start every unit's bend among the data."""
+        self.matrix[-1] = -typical_input * self.matrix[:-1].sum(0)
+        self.publish(rounded=False)
+
     def publish(self, rounded: bool) -> None:
         self._seen[:] = self.matrix
         if rounded:

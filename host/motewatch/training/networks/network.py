@@ -1,7 +1,5 @@
 """A stack of layers, from int8 inputs to logits."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -9,22 +7,20 @@ from torch import Tensor
 
 from motequant.write import SIGNED_UNIT, Grid, write_network
 from motewatch.training.networks.layers import Convolution, Dense, Layer, Logits, Recurrent
-from motewatch.training.networks.recipes import Kind
+from motewatch.training.networks.recipes import Recipe
 
 CHUNK_ROWS = 2048  # activations of this many rows stay in the processor's cache
 
 
 class Network:
-    def __init__(
-        self, inputs: int, hidden: Sequence[tuple[Kind, int]], classes: int, random: np.random.Generator
-    ) -> None:
-        kinds = [kind for kind, _ in hidden]
+    def __init__(self, inputs: int, recipe: Recipe, classes: int, random: np.random.Generator) -> None:
+        kinds = [kind for kind, _ in recipe.layers]
         # With the lowest level at zero, the board skips every counter that is at rest.
-        self.input_grid = SIGNED_UNIT if kinds[0] == "recurrent" else Grid(1 / 128, -128)
+        self.input_grid = SIGNED_UNIT if kinds[0] == "recurrent" else Grid(recipe.input_span / 256, -128)
         self.inputs = inputs
         self.layers: list[Layer] = []
         channels = 1
-        for kind, width in hidden:
+        for kind, width in recipe.layers:
             if kind == "convolution":
                 self.layers.append(Convolution(inputs, width, "recurrent" in kinds, random))
             elif kind == "recurrent":
@@ -34,6 +30,8 @@ class Network:
             inputs, channels = self.layers[-1].outputs, width
         self.layers.append(Logits(inputs, classes, random))
         self.affines = [affine for layer in self.layers for affine in layer.affines]
+        if kinds[0] != "recurrent":
+            self.affines[0].centre_on(0.3 * recipe.input_span)
 
     @property
     def weight_bytes(self) -> int:

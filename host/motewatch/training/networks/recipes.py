@@ -12,20 +12,23 @@ Kind = Literal["relu", "sigmoid", "convolution", "recurrent"]
 @dataclass(frozen=True)
 class Recipe:
     layers: tuple[tuple[Kind, int], ...]  # the hidden ones, with their widths
-    max_weight_bytes: int | None = None  # dense layers narrow until they fit
     max_inputs: int = 256  # those with the best Fisher scores are kept
+    max_weight_bytes: int | None = None  # dense layers narrow until they fit
     linear_inputs: bool = False  # min-max scaling, in place of rank and log
+    input_span: float = 8.0  # inputs run from 0 to this; a wide span lets small weights draw sharp lines
     optimiser: Literal["soap", "adam", "momentum"] = "soap"
     rate: float = 0.01
-    decay: float = 0.01
+    decay: float = 0.1
     loss: Literal["cross-entropy", "squared"] = "cross-entropy"
+    swap_inputs: bool = False  # now and then give a row an input of another, more often on a small table
     dropout: float = 0.0
     batch: int = 256
-    steps: int = 8000  # on 250,000 rows; fewer rows take fewer
+    steps: int = 16_000  # on 250,000 rows; fewer rows take fewer
     epochs: int | None = None  # plain passes over the rows at a fixed rate, in place of `steps`
     pretraining: float = 0.0  # each layer's time as an auto-encoder, against that of the training proper
     rounded_share: float = 0.2  # the last part of training, which sees int8 rounding
-    lift_rare_classes: bool = True
+    lessons: bool = True  # from a forest, on a small table
+    lift_rare_classes: bool = False
     aos: bool = False
 
 
@@ -35,15 +38,31 @@ BEST = {
     "cnn": Recipe((("convolution", 32),)),
     "rnn": Recipe((("recurrent", 32),), max_inputs=48, rate=0.003),
     "cnn-rnn": Recipe((("convolution", 32), ("recurrent", 32)), max_inputs=96, rate=0.003),
-    "sae": Recipe((("sigmoid", 20), ("sigmoid", 20)), max_inputs=64, pretraining=0.05, aos=True),
+    "sae": Recipe(
+        (("sigmoid", 20), ("sigmoid", 20)),
+        max_inputs=64,
+        swap_inputs=True,
+        pretraining=0.05,
+        lessons=False,
+        lift_rare_classes=True,
+        aos=True,
+    ),
 }
 
 
 def _as_published(family: str) -> Recipe:
-    plain = replace(BEST[family], linear_inputs=True, decay=0, rounded_share=0, lift_rare_classes=False)
+    plain = Recipe(
+        BEST[family].layers,
+        BEST[family].max_inputs,
+        linear_inputs=True,
+        input_span=1,
+        decay=0,
+        rounded_share=0,
+        lessons=False,
+    )
     if family == "sae":
         return replace(
-            plain, max_inputs=31, optimiser="momentum", rate=0.05, batch=64, epochs=800, pretraining=1
+            plain, max_inputs=31, optimiser="momentum", rate=0.05, batch=128, epochs=800, pretraining=1
         )
     return replace(plain, optimiser="adam", rate=0.001, dropout=0.2, batch=16, epochs=25)
 

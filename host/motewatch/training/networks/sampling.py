@@ -11,7 +11,7 @@ from mote import aos
 from motewatch.training.networks.recipes import Recipe
 
 FULL_ROWS = 250_000  # the size of table for which a recipe's `steps` are given
-MIN_STEPS = 400
+MIN_STEPS = 600
 ROUNDS = 30  # how often the rows are judged anew
 EASY_SHARE = 0.25  # of a batch is drawn without regard to difficulty
 
@@ -44,10 +44,12 @@ class Sampler:
     # Gives the network's present probabilities, classes by rows. Without it, all rows are alike.
     judge: Callable[[NDArray[np.int8]], NDArray[np.float32]] | None = None
     aos_limits: NDArray[np.float64] | None = None
-    selected_shares: list[float] = field(default_factory=list)
+    rounds: int = 0
+    times_selected: NDArray[np.intp] = field(init=False)  # by AOS, for each row
 
     def use_aos(self, class_sizes: NDArray[np.intp], epsilon: float) -> None:
         self.aos_limits = np.array(aos.thresholds(class_sizes.tolist(), epsilon))
+        self.times_selected = np.zeros(len(self.rows.targets), np.intp)
 
     def __iter__(self) -> Iterator[Batch]:
         return self._by_epochs(self.recipe.epochs) if self.recipe.epochs else self._by_difficulty()
@@ -64,7 +66,7 @@ class Sampler:
 
     def _by_difficulty(self) -> Iterator[Batch]:
         """Draw hard rows more often, and weight them down as much, so that the gradient stays true."""
-        full_steps = self.recipe.steps * min(len(self.rows.targets) / FULL_ROWS, 2) ** 0.5
+        full_steps = self.recipe.steps * min(len(self.rows.targets) / FULL_ROWS, 2) ** 0.75
         steps = max(round(max(full_steps, MIN_STEPS) * self.effort / ROUNDS), 1)
         for round_number in range(ROUNDS):
             selected, errors = self._select()
@@ -92,5 +94,6 @@ class Sampler:
             return every_row, 1 - own
         probabilities[targets, every_row] = 0
         selected = np.flatnonzero(own - probabilities.max(0) < self.aos_limits[targets])
-        self.selected_shares.append(len(selected) / len(targets))
+        self.rounds += 1
+        self.times_selected[selected] += 1
         return selected, 1 - own[selected]

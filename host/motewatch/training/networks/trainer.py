@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -16,9 +17,10 @@ from motewatch.training.networks.descent import fit, pretrain
 from motewatch.training.networks.network import Network
 from motewatch.training.networks.recipes import Recipe, recipe_for
 from motewatch.training.networks.sampling import Rows, Sampler, merge_repeats
+from motewatch.training.networks.teacher import with_lessons
 from motewatch.training.options import Examples, Options, Progress
 
-RARE_ROWS = 1000  # a class with fewer rows than about this is weighted up
+RARE_ROWS = 3000  # a class with fewer rows than about this is weighted up
 
 
 def train(examples: Examples, options: Options, progress: Progress) -> NetworkModel:
@@ -33,6 +35,9 @@ def train_by_recipe(examples: Examples, recipe: Recipe, options: Options, progre
     rows = Rows(inputs, examples.targets, examples.weights * lifts[examples.targets])
     if not recipe.epochs:
         rows = merge_repeats(rows)
+    real_rows = len(rows.targets)
+    if recipe.lessons:
+        rows = with_lessons(rows, random)
     network = _fitting_network(inputs.shape[1], len(class_sizes), recipe, random)
     sampler = Sampler(rows, recipe, options.effort, random, judge=network.probabilities)
     if recipe.aos:
@@ -50,7 +55,9 @@ def train_by_recipe(examples: Examples, recipe: Recipe, options: Options, progre
         ],
         "shape": [network.inputs, *(layer.outputs for layer in network.layers)],
         "weight_bytes": network.weight_bytes,
-        "aos_share": round(float(np.mean(sampler.selected_shares)), 4) if recipe.aos else None,
+        "aos_share": round(sampler.times_selected[:real_rows].mean() / sampler.rounds, 4)
+        if recipe.aos
+        else None,
     }
     return NetworkModel(
         network.to_tflite(), examples.columns, examples.classes, examples.normal_class, encoding, training
@@ -73,7 +80,7 @@ def _fitting_network(inputs: int, classes: int, recipe: Recipe, random: np.rando
     """The recipe's network, narrowed until its weights fit the recipe's limit."""
     hidden = list(recipe.layers)
     while True:
-        network = Network(inputs, hidden, classes, random)
+        network = Network(inputs, replace(recipe, layers=tuple(hidden)), classes, random)
         if recipe.max_weight_bytes is None or network.weight_bytes <= recipe.max_weight_bytes:
             return network
         widest = max(range(len(hidden)), key=lambda layer: hidden[layer][1])
