@@ -1,4 +1,4 @@
-"""Evolved rules beside plain GNP and a decision tree, on NSL-KDD and WSN-DS. Prints docs/rules.md's tables."""
+"""Evolved rules beside plain GNP and a decision tree, on NSL-KDD and WSN-DS. See docs/rules.md."""
 
 import argparse
 import time
@@ -64,7 +64,7 @@ def one_item_rules(items: list) -> list[Rule]:
 
 
 def plain_gnp(examples: Examples, seed: int, test: Records) -> tuple[int, Labels]:
-    """Too many rules for a model's file. A pool's mean match is a sum over items, so those stand in for them."""
+    """Too many rules for a file. A pool's mean match is a sum over items, so those stand in for them."""
     examples = two_way(examples)
     miner = Miner(examples, PLAIN_GNP, seed)
     *_, count = miner.evolve()
@@ -142,7 +142,7 @@ class NslKdd:
             ~is_alarm[is_attack],
             is_unknown[is_unseen],
         )
-        return [count, *map(np.mean, shares), *seconds]
+        return [count, *(float(share.mean()) for share in shares), *seconds]
 
 
 def nsl_kdd(data: NslKdd, seeds: int) -> None:

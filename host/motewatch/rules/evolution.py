@@ -93,7 +93,7 @@ class Evolution:
             nodes = self.links[owners, nodes][goes_on]
             owners, rules, rows = owners[goes_on], rules[goes_on], rows[goes_on]
 
-    def _breed(self, fitness: NDArray[np.float64]) -> None:
+    def _breed(self, fitness: NDArray) -> None:
         """The best third, three times: crossed in pairs, with new links, and with new items."""
         best = self.random.permutation(np.argsort(-fitness, kind="stable")[:PARENTS])
         items, links = self.items[best], self.links[best]

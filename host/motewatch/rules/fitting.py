@@ -54,7 +54,7 @@ def _merge_alike(rules: Sequence[Rule], examples: Examples) -> Examples:
     for lookup in Projection(rules, tags, examples.columns).lookups:
         names = names * 1_000_003 + lookup.bins(examples.records)
     _, first, groups = np.unique(names, return_index=True, return_inverse=True)
-    weights = np.bincount(groups, examples.weights)
+    weights = np.bincount(groups, examples.weights).astype(np.float64)
     return replace(
         examples, records=examples.records[first], targets=examples.targets[first], weights=weights
     )

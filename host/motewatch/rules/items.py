@@ -76,7 +76,7 @@ def _quantile_cuts(values: NDArray[np.float32]) -> list[float]:
 def _tree_cuts(
     records: Records, pools: NDArray[np.intp], weights: NDArray[np.float64], columns: Sequence[Column]
 ) -> list[set[float]]:
-    """For each column, where one tree splits it. The tree sees ranks, so that scale and gaps do not matter."""
+    """For each column, where one tree splits it. It sees ranks, so that scale does not matter."""
     from sklearn.tree import DecisionTreeClassifier
 
     ranks = np.zeros(records.shape, np.float32, order="F")

@@ -52,8 +52,8 @@ class Miner:
         if len(set(self.pools.labels)) < (1 if self.settings.weigh_rules else 2):
             lacking = [label for at, label in enumerate(self.labels) if at not in self.pools.labels]
             raise UserError(
-                f"No rule for {' or '.join(map(repr, lacking[:5]))} is right for {self.settings.confidence:.0%} "
-                "of the rows that it covers, on enough of them. Add rows or telling columns, or train a network."
+                f"No rule for {' or '.join(map(repr, lacking[:5]))} covers enough rows with a confidence of "
+                f"{self.settings.confidence:.0%}. Add rows or telling columns, or train a network."
             )
         figures = self.pools.figures(np.array(self.pools.rules))
         return tuple(

@@ -91,10 +91,10 @@ class Pools:
 
     def _are_far(self, likeness: NDArray[np.float32]) -> NDArray[np.bool_]:
         """`likeness` is rules by pools, summed over each pool's members."""
-        return (likeness <= (1 - self._settings.distance) * self._sizes + 1e-6).all(axis=1)
+        return np.all(likeness <= (1 - self._settings.distance) * self._sizes + 1e-6, axis=1)
 
     def _are_lean(self, rules: NDArray[np.intp], labels: NDArray[np.intp]) -> NDArray[np.bool_]:
-        """Whether every condition pays its way. Evolution pads good rules with ones that nearly always hold."""
+        """Whether every condition pays its way. Evolution pads rules with ones that nearly always hold."""
         bits = self._sample.bits[rules.T]
         bits[rules.T == NO_ITEM] = ~np.uint64(0)
         errors = self._errors(np.bitwise_and.reduce(bits), labels)

@@ -6,13 +6,11 @@ import unicodedata
 import polars as pl
 
 EMPTY_MARKS = ["", "?", "-", "--", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "\\n", "<na>"]
-_EXPONENT = r"(?:e[-+]?\d+)?"
-_NUMBER = {
-    ".": rf"^[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[, ']\d{{3}})+)(?:\.\d*)?|\.\d+){_EXPONENT}$|^[-+]?inf(?:inity)?$",
-    ",": rf"^[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[. ']\d{{3}})+)(?:,\d*)?|,\d+){_EXPONENT}$|^[-+]?inf(?:inity)?$",
-}
-_DATE_OR_TIME = r"\d{1,4}[-/. ](?:\d\d?|[a-z]{3,9})[-/. ]\d{2,4}|\d\d?:\d\d|[a-z]{3,9} \d\d?,? \d{4}"
-_VALUE = re.compile("|".join([*_NUMBER.values(), _DATE_OR_TIME]))
+_SPELLING = r"^[-+]?(?:(?:(?:\d+|[1-9]\d?\d?(?:[G ']\d{3})+)(?:[D]\d*)?|[D]\d+)(?:e[-+]?\d+)?|inf|infinity)$"
+# By decimal mark. Digits may be grouped in threes by the other mark, a space or an apostrophe.
+_NUMBER = {mark: _SPELLING.replace("D", mark).replace("G", other) for mark, other in (".,", ",.")}
+_DATE = r"\d{1,4}[-/. ](?:\d\d?|[a-z]{3,9})[-/. ]\d{2,4}|[a-z]{3,9} \d\d?,? \d{4}"
+_VALUE = re.compile("|".join([*_NUMBER.values(), rf"(?:{_DATE}|\d\d?:\d\d)[^,;|\t]*$"]))
 
 
 def is_value(cell: str) -> bool:
@@ -83,6 +81,10 @@ def _readings(cells: pl.Series) -> dict[str, pl.Series]:
 
 
 def _usual_decimals(cells: pl.Series, separator: str | None) -> set[str]:
+    """Semicolons go with decimal commas. A mark that only some cells have may well group thousands."""
+    is_in_every_cell = cells.drop_nulls().str.contains("[.,]").all()
     if not cells.str.contains(",", literal=True).any():
-        return {"."}
-    return {";": {","}, ",": {"."}}.get(separator or "", set())
+        return {"."} if separator != ";" or is_in_every_cell else set()
+    if separator == ";":
+        return {","}
+    return {"."} if separator == "," and not is_in_every_cell else set()

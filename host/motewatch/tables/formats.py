@@ -8,7 +8,9 @@ import polars as pl
 
 from motewatch.errors import UserError
 from motewatch.tables import limits
-from motewatch.tables.delimited import SAMPLE_BYTES, Dialect, read_body, read_delimited, to_utf8
+from motewatch.tables.cells import loose
+from motewatch.tables.delimited import SAMPLE_BYTES, read_body, read_delimited
+from motewatch.tables.dialects import Dialect, to_utf8
 from motewatch.tables.layout import SAMPLE_ROWS, drop_summary, find_layout, name_columns, note_skipped
 from motewatch.tables.part import Part, numbered_names
 from motewatch.tables.unpack import ZIP
@@ -23,10 +25,12 @@ def read_parts(source: str, data: bytes, header: bool | None) -> Iterator[Part]:
     if data.startswith((ZIP, OLD_EXCEL)):
         parts = _read_workbook(source, data, header)
     else:
-        data = to_utf8(source, data)
+        data, encoding = to_utf8(source, data)
         _refuse_other_text(source, data)
         is_arff = re.search(rb"(?im)^[ \t]*@relation\b", data[:SAMPLE_BYTES])
         parts = [_read_arff(source, data) if is_arff else read_delimited(source, data, header)]
+        if not encoding.startswith("utf"):
+            parts[0].note(f"read as {encoding}. If accents look wrong, save it as UTF-8.")
     for part in parts:
         if header is not False:
             drop_summary(part)
@@ -36,6 +40,8 @@ def read_parts(source: str, data: bytes, header: bool | None) -> Iterator[Part]:
 def _refuse_other_text(source: str, data: bytes) -> None:
     if re.match(rb'\s*(\[\s*)?\{\s*"|\s*<(\?xml|!doctype|html)', data[:200], re.IGNORECASE):
         raise UserError(f"{source} is JSON, XML or a web page, not a table. Save it as CSV.")
+    if data[257:262] == b"ustar":
+        raise UserError(f"{source} is a tar archive. Unpack it, or use zip.")
     if re.search(rb"[\x01-\x08]", data[:1000]):
         raise UserError(f"{source} is not a table: give CSV or other text, Parquet, Excel or ARFF.")
 
@@ -71,33 +77,37 @@ def part_of_frame(source: str, frame: pl.DataFrame) -> Part:
 
 
 def _read_workbook(source: str, data: bytes, header: bool | None) -> list[Part]:
-    """Every visible sheet, as if each were a file. A sheet that is only a few words is a cover page."""
+    """The largest visible sheet, and the others that have its columns."""
     import fastexcel
 
+    parts: list[Part] = []
     try:
         book = fastexcel.read_excel(data)
-        sheets = [
-            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names
-        ]
-        sheets = [sheet for sheet in sheets if sheet.visible == "visible" and sheet.height]
-        sheets = [sheet for sheet in sheets if sheet.width > 1] or sheets
-        for sheet in sheets:
+        for name in book.sheet_names:
+            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             limits.check_shape(source, sheet.height, sheet.width)
-        frames = {sheet.name: sheet.to_polars() for sheet in sheets}
-    except fastexcel.FastExcelError as error:
+            if sheet.visible == "visible" and sheet.height:
+                parts += _read_sheet(f"{source}, sheet {name!r}", sheet.to_polars(), header)
+    except (fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
         reason = str(error).splitlines()[0]
         raise UserError(f"{source} cannot be opened as a workbook ({reason}). Save it again.") from error
-    if not frames:
+    if not parts:
         raise UserError(f"{source} is empty.")
-    return [_read_sheet(f"{source}, sheet {name!r}", frame, header) for name, frame in frames.items()]
+    largest = max(parts, key=lambda part: part.frame.height * part.frame.width)
+    names = set(map(loose, largest.frame.columns))
+    alike = [part for part in parts if set(map(loose, part.frame.columns)) == names and len(part.lines)]
+    for part in parts:
+        if len(part.lines) and not any(part is each for each in alike):
+            largest.notes.append(f"{part.source} has other columns than the largest sheet, and is not read.")
+    return alike or [largest]
 
 
-def _read_sheet(source: str, cells: pl.DataFrame, header: bool | None) -> Part:
+def _read_sheet(source: str, cells: pl.DataFrame, header: bool | None) -> Iterator[Part]:
     cells.columns = numbered_names(cells.width)
     is_filled = cells.select(pl.any_horizontal(pl.all().str.strip_chars() != "").fill_null(False)).to_series()
     cells, lines = cells.filter(is_filled), (is_filled.arg_true() + 1).to_list()
     if not lines:
-        raise UserError(f"{source} is empty.")
+        return
     cells = cells.select(column.name for column in cells if column.null_count() < len(column))
     rows = [list(row) for row in cells.head(SAMPLE_ROWS).fill_null("").iter_rows()]
     layout = find_layout(rows, header)
@@ -105,7 +115,7 @@ def _read_sheet(source: str, cells: pl.DataFrame, header: bool | None) -> Part:
     if layout.header is not None:
         name_columns(part, rows[layout.header])
     note_skipped(part, layout, lines)
-    return part
+    yield part
 
 
 def _read_arff(source: str, data: bytes) -> Part:

@@ -1,5 +1,7 @@
 """Public data sets that are recognised by their shape, so that they need no options."""
 
+from functools import lru_cache
+
 import polars as pl
 
 from motewatch.tables.cells import loose
@@ -7,7 +9,8 @@ from motewatch.tables.part import Part
 
 WSN_DS_COLUMNS = (
     "id", "Time", "Is_CH", "who CH", "Dist_To_CH", "ADV_S", "ADV_R", "JOIN_S", "JOIN_R", "SCH_S", "SCH_R",
-    "Rank", "DATA_S", "DATA_R", "Data_Sent_To_BS", "dist_CH_To_BS", "send_code", "Expaned Energy", "Attack type",
+    "Rank", "DATA_S", "DATA_R", "Data_Sent_To_BS", "dist_CH_To_BS", "send_code", "Expaned Energy",
+    "Attack type",
 )  # fmt: skip
 WSN_DS_LABEL = "Attack type"
 WSN_DS_IDENTIFIERS = ("id", "Time", "who CH")
@@ -46,6 +49,7 @@ _SPELLINGS = {
 }
 
 
+@lru_cache(maxsize=1 << 15)
 def column_key(name: str) -> str:
     """Names with the same key are the same column."""
     return _SPELLINGS.get(loose(name), loose(name))

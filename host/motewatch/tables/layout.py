@@ -1,4 +1,4 @@
-"""Finding the table among what people put around it: titles above, units below the header, totals at the end."""
+"""Finding the table among what people put around it: titles, a row of units, and totals."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -40,11 +40,16 @@ def find_layout(rows: list[Row], header: bool | None) -> Layout:
     if not value_columns:
         # Without numbers nothing marks the data, so only rows that are mostly empty are titles.
         first_data = next((at for at, row in enumerate(rows) if 2 * _filled(row) > width), 0) + 1
-    if first_data == 0:
-        return Layout(0, None, 1) if header or _is_counting(rows[0], rows[1:]) else Layout(None, None, 0)
-    best = max(range(first_data), key=lambda at: _header_merit(rows[at], width))
-    if 2 * _filled(rows[best]) < width - 1 and not header:
-        return Layout(None, None, first_data)
+    elif not header and not any(
+        _has_words(row, value_columns) and _is_wide(row, width) for row in rows[:first_data]
+    ):
+        if _is_counting(rows[0], rows[1:]):
+            return Layout(0, None, 1)
+        fitting = (
+            at for at, row in enumerate(rows) if len(row) == width and not _has_words(row, value_columns)
+        )
+        return Layout(None, None, next((at for at in fitting if any(map(is_value, rows[at]))), 0))
+    best = max(range(max(first_data, 1)), key=lambda at: _header_merit(rows[at], width))
     if best + 1 < first_data and _is_units(rows[best + 1], value_columns):
         return Layout(best, best + 1, best + 2)
     return Layout(best, None, best + 1)
@@ -59,9 +64,16 @@ def _value_columns(rows: list[Row], width: int) -> list[int]:
     return [at for at, cells in enumerate(columns) if sum(map(is_value, cells)) > sum(map(is_word, cells))]
 
 
+def _has_words(row: Row, value_columns: list[int]) -> bool:
+    return any(is_word(row[at]) for at in value_columns if at < len(row))
+
+
+def _is_wide(row: Row, width: int) -> bool:
+    return 2 * _filled(row) >= width
+
+
 def _is_data(row: Row, value_columns: list[int], width: int) -> bool:
-    cells = [row[at] for at in value_columns if at < len(row)]
-    return 2 * _filled(row) > width and any(map(is_value, cells)) and not any(map(is_word, cells))
+    return 2 * _filled(row) > width and any(map(is_value, row)) and not _has_words(row, value_columns)
 
 
 def _header_merit(row: Row, width: int) -> tuple[bool, int]:
@@ -76,8 +88,10 @@ def _is_counting(row: Row, below: list[Row]) -> bool:
 
 
 def _is_units(row: Row, value_columns: list[int]) -> bool:
-    words = [row[at].strip() for at in value_columns if at < len(row) and is_word(row[at])]
-    return not any(map(is_value, row)) and (len(words) > 1 or any(word[0] in "([" for word in words))
+    """Words and no numbers where numbers belong. A full row with one such word is data with a fault."""
+    units = [at for at in value_columns if at < len(row) and is_word(row[at])]
+    is_blank = not any(map(is_word, row)) and "-" in row
+    return not any(map(is_value, row)) and (is_blank or len(units) > (_filled(row) == len(row)))
 
 
 def name_columns(part: Part, header: Row) -> None:

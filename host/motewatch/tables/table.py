@@ -32,6 +32,9 @@ class Table:
         self._parts = parts
         self._starts = np.cumsum([0, *(part.frame.height for part in parts)])
         self.frame = _stack(parts)
+        self._names = set(self.frame.columns)
+        self._by_key = _by_key(self.frame.columns)
+        self._lacking = {name: part for part in parts[::-1] for name in self._names - set(part.frame.columns)}
 
     def __len__(self) -> int:
         return self.frame.height
@@ -53,13 +56,12 @@ class Table:
 
     def get(self, name: str) -> str | None:
         """The table's own spelling of `name`, whatever its letter case, spacing and punctuation."""
-        names = self.frame.columns
-        if name in names:
+        if name in self._names:
             return name
-        keys = {column_key(name), column_key(f"column {name}")}
-        if self.kind == "wsn-ds" and "label" in keys:
-            keys.add(column_key(known.WSN_DS_LABEL))
-        matches = [own for own in names if column_key(own) in keys]
+        matches = self._by_key.get(column_key(name)) or self._by_key.get(column_key(f"column {name}"), [])
+        if not matches and self.kind and column_key(name) in ("label", "class", "attacktype"):
+            # A known data set's label column has been given its usual name.
+            matches = [usual for usual in (known.WSN_DS_LABEL, "label") if usual in self._names][:1]
         if len(matches) > 1:
             raise UserError(f"{self.source}: {name!r} could be {_listed(matches)}. Spell it exactly.")
         return matches[0] if matches else None
@@ -165,9 +167,8 @@ class Table:
 
     def _cells(self, name: str) -> pl.Series:
         name = self.find(name)
-        for part in self._parts:
-            if name not in part.frame.columns:
-                raise UserError(f"{part.source} has no column {name!r}, though other files do. Add it there.")
+        if part := self._lacking.get(name):
+            raise UserError(f"{part.source} has no column {name!r}, though other files do. Add it there.")
         return self.frame[name]
 
     def _parse_numbers(self, cells: pl.Series) -> pl.Series:
@@ -190,15 +191,20 @@ class Table:
     def _text_codes(self, column: Column) -> NDArray[np.float32]:
         cells = self.texts(column.name)
         distinct = cells.unique().drop_nulls()
-        spellings = distinct
+        categories = pl.Series(column.categories, dtype=pl.String)
+        keys = categories
         if self.frame[cells.name].dtype != pl.String:
             # Where this file holds only numbers, 7 stands for the category "007".
-            categories = pl.Series(column.categories, dtype=pl.String)
-            plain = _as_texts(categories.cast(pl.Float64, strict=False))
-            spellings = distinct.replace(
-                {a: b for a, b in zip(plain, categories, strict=True) if a is not None}
-            )
-        codes = pl.Series([text_code(text) for text in spellings], dtype=pl.Float32)
+            keys = _as_texts(categories.cast(pl.Float64, strict=False)).fill_null(categories)
+        usual = {_label_key(key): category for key, category in zip(keys, categories, strict=True)}
+        seen = set(map(text_code, column.categories))
+        codes = pl.Series(
+            [
+                text_code(text if text_code(text) in seen else usual.get(_label_key(text), text))
+                for text in distinct
+            ],
+            dtype=pl.Float32,
+        )
         return cells.replace_strict(distinct, codes, default=None, return_dtype=pl.Float32).to_numpy()
 
     def _refuse(self, cells: pl.Series, row: int, reason: str) -> NoReturn:
@@ -219,12 +225,18 @@ def _as_texts(cells: pl.Series) -> pl.Series:
     return texts.str.strip_suffix(".0") if cells.dtype.is_float() else texts
 
 
+def _by_key(names: list[str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(column_key(name), []).append(name)
+    return groups
+
+
 def _stack(parts: list[Part]) -> pl.DataFrame:
     """Each column is spelled as in the first file that has it, and is text if it is text in any file."""
     spellings: dict[str, str] = {}
     for part in parts:
-        keys = {name: column_key(name) for name in part.frame.columns}
-        unique = {name: key for name, key in keys.items() if list(keys.values()).count(key) == 1}
+        unique = {names[0]: key for key, names in _by_key(part.frame.columns).items() if len(names) == 1}
         part.frame = part.frame.rename(
             {name: spellings.setdefault(key, name) for name, key in unique.items()}
         )

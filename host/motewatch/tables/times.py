@@ -29,6 +29,7 @@ def is_time_of_day(cells: pl.Series) -> bool:
 def parse_times(cells: pl.Series, day_first: bool | None) -> NDArray[np.float64]:
     """A time of day alone counts from midnight. 01/02/2024 needs `day_first` or a telling date beside it."""
     texts = ("1970-01-01 " + cells if is_time_of_day(cells) else cells).str.to_lowercase()
+    texts = texts.str.replace(r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)", "$1-$2-$3 $4:$5:$6")
     fields = texts.str.extract_groups(_MOMENT).struct.unnest()
     fields = fields.with_columns(is_dotted=texts.str.contains(r"^\d\d?\.\d\d?\."))
     orders = [True, False] if day_first is None else [day_first]
