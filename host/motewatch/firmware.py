@@ -1,9 +1,11 @@
 """Building the modules of `mote` for one board."""
 
 import ast
+from collections.abc import Collection, Iterable
 from functools import cache
 from importlib.resources import files
 
+from mote import protocol
 from motequant.mpy import BYTECODE, cross_compile
 
 
@@ -12,17 +14,24 @@ class _ForBoard(ast.NodeTransformer):
 
     def __init__(self, has_viper: bool) -> None:
         self.has_viper = has_viper
+        self.constants: set[str] = set()
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST | None:
         if node.module == "__future__":
+            return None
+        if node.module == "mote.protocol":
+            self.constants.update(name.name for name in node.names)
             return None
         if node.module == "mote.viper":
             # The compiler itself knows `const`, and with an emitter it knows the rest too.
             node.names = [name for name in node.names if name.name.startswith("ptr") and not self.has_viper]
         return node if node.names else None
 
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        return ast.Constant(getattr(protocol, node.id)) if node.id in self.constants else node
+
     def visit_Assign(self, node: ast.Assign) -> ast.AST | None:
-        return None if ast.unparse(node.targets[0]) == "TYPE_CHECKING" else node
+        return None if ast.unparse(node.targets[0]) == "TYPE_CHECKING" else self.generic_visit(node)
 
     def visit_If(self, node: ast.If) -> ast.AST | None:
         return None if ast.unparse(node.test) == "TYPE_CHECKING" else self.generic_visit(node)
@@ -38,7 +47,27 @@ def board_source(source: str, arch: str) -> str:
 
 
 @cache
+def module_source(module: str, arch: str) -> str:
+    return board_source(files("mote").joinpath(f"{module}.py").read_text(encoding="utf-8"), arch)
+
+
+@cache
 def build_module(module: str, arch: str) -> bytes:
     """The .mpy of `mote.<module>`."""
-    source = files("mote").joinpath(f"{module}.py").read_text(encoding="utf-8")
-    return cross_compile(board_source(source, arch), module, arch)
+    return cross_compile(module_source(module, arch), module, arch)
+
+
+def modules_for(wanted: Iterable[str], unused: Collection[str] = ()) -> list[str]:
+    """These modules, and all that they may import but the `unused`."""
+    found, pending = set(), list(wanted)
+    while pending:
+        module = pending.pop()
+        if module in found or module in unused or module == "settings":
+            continue
+        found.add(module)
+        for node in ast.walk(ast.parse(module_source(module, BYTECODE))):
+            if isinstance(node, ast.ImportFrom) and node.module == "mote":
+                pending += [name.name for name in node.names]
+            elif isinstance(node, ast.ImportFrom) and (node.module or "").startswith("mote."):
+                pending.append(str(node.module).removeprefix("mote."))
+    return sorted(found)

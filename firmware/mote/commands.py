@@ -1,0 +1,119 @@
+"""What the sink can ask of a head."""
+
+import gc
+import struct
+
+from mote import disk, settings, slots, wire
+from mote.protocol import (
+    ANSWER,
+    BEGIN,
+    DRILL,
+    FEED,
+    FINISH,
+    FLUSH,
+    OUT_OF_ORDER,
+    PART,
+    PART_SIZE,
+    PREFIX_SIZE,
+    REPLAYED,
+    RETRY_COMMAND,
+    ROUND,
+    SCORE,
+    STATUS,
+    UNKNOWN_COMMAND,
+)
+from mote.tally import EVICTED
+from mote.unpacking import unpack
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mote.head import Head
+    from mote.radio import Radio
+
+
+class Commands:
+    def __init__(self, head: "Head") -> None:
+        self.head = head
+        self.sequence = 0
+        self.answer = b""
+        self.parts = b""  # the start of a batch whose one record is wider than a frame
+        self.must_restart = False
+
+    def receive(self, frame: bytes, epoch: int, sequence: int, payload: bytes, radio: "Radio") -> None:
+        """Obey an authentic command once. If its answer was lost and it comes again, answer again."""
+        head = self.head
+        boot = head.clock.boot
+        kind, answer = ANSWER, self.answer
+        if epoch == boot and sequence > self.sequence and payload:
+            self.sequence = sequence
+            head.uplink.wake(radio)
+            self.answer = answer = self._obey(payload[0], payload[1:])
+        elif epoch != boot or sequence != self.sequence:
+            kind, answer = RETRY_COMMAND, b""
+            if epoch:  # epoch 0 only asks where to start
+                head.drops[REPLAYED] += 1
+        radio.send(wire.seal(settings.LINK_KEY, kind, settings.NODE, boot, self.sequence, answer, frame))
+        if self.must_restart:
+            head.restart()
+
+    def _obey(self, command: int, body: bytes) -> bytes:
+        head = self.head
+        answer = b""
+        if command == STATUS:
+            answer = self._health()
+        elif command in (FEED, SCORE, PART):
+            earlier = body[0] * PART_SIZE
+            if earlier > len(self.parts):
+                return bytes((OUT_OF_ORDER,))
+            self.parts = self.parts[:earlier] + body[1:]
+            if command != PART:
+                answer = self._scores(self.parts)
+            if command == FEED:
+                head.watch.observe(self.parts)
+        elif command == FLUSH:
+            head.watch.close_window()
+        elif command == ROUND and head.cluster:
+            for at in range(1, len(body), 8):
+                head.arrived(*struct.unpack_from("<II", body, at))
+            if body[0]:
+                head.end_round()
+        elif command == DRILL and head.cluster:
+            node, seconds = struct.unpack_from("<II", body)
+            head.cluster.drill = (node, head.clock.age + seconds, body[8:])
+        elif BEGIN <= command <= FINISH:
+            from mote import update
+
+            answer = update.obey(command, body)
+            self.must_restart = command == FINISH and not answer[0]
+            return answer
+        else:
+            return bytes((UNKNOWN_COMMAND,))
+        return b"\0" + answer
+
+    def _scores(self, batch: bytes) -> bytes:
+        tally = self.head.watch.tally
+        scores = b""
+        at = 0
+        while at < len(batch):
+            at = unpack(batch, at + PREFIX_SIZE, tally.record, tally.places)
+            tally.run(tally.record, tally.scores)
+            scores += tally.scores
+        return scores
+
+    def _health(self) -> bytes:
+        """The numbers that `protocol.HEALTH` names."""
+        head = self.head
+        outbox, clock = head.outbox, head.clock
+        roster = head.cluster.roster.serial if head.cluster else 0
+        gc.collect()
+        numbers = [
+            outbox.model,
+            slots.read()[2],
+            roster,
+            clock.age - clock.booted,
+            gc.mem_free(),
+            head.model_heap,
+        ]
+        numbers += [disk.free(settings.STATE), len(outbox.waiting) + sum(map(len, outbox.spool.files))]
+        numbers += clock.lost + head.drops + [head.watch.tally.numbers[EVICTED]]
+        return struct.pack("<16i", *numbers)

@@ -1,0 +1,69 @@
+"""The watchdog, on ports that have one."""
+
+import sys
+
+import machine
+
+from mote import disk, settings
+from mote.viper import const
+
+_TIMEOUT_MS = const(8000)  # an RP2040 allows 8,388
+_REPL_MS = const(600_000)
+_PAUSE = settings.HOME + "/paused"
+
+_watchdog: "machine.WDT | None" = None
+
+
+def arm() -> None:
+    global _watchdog
+    if not _watchdog and hasattr(machine, "WDT"):
+        _watchdog = machine.WDT(timeout=_TIMEOUT_MS)
+
+
+def is_armed() -> bool:
+    return _watchdog is not None
+
+
+def feed() -> None:
+    if _watchdog:
+        _watchdog.feed()
+
+
+def release() -> None:
+    """Keep the watchdog from cutting short whatever tool has just asked for the REPL."""
+    if not _watchdog:
+        return
+    # Where neither way below works, the board resets once, and this file keeps it unarmed for a while.
+    disk.save(_PAUSE, 1)
+    if sys.platform == "rp2":
+        control = 0x400D8000 if "RP2350" in sys.implementation._machine else 0x40058000
+        machine.mem32[control] &= ~(1 << 30)
+    else:
+        try:
+            machine.WDT(timeout=_REPL_MS).feed()
+        except (ValueError, OSError):
+            feed()
+
+
+def was_released() -> bool:
+    return disk.remove(_PAUSE)
+
+
+def reset_cause() -> int:
+    """0 unknown, 1 power, 2 watchdog, 3 anything else. Ports number theirs differently."""
+    if not hasattr(machine, "reset_cause"):
+        return 0
+    cause = machine.reset_cause()
+    return (
+        1
+        if cause == getattr(machine, "PWRON_RESET", -1)
+        else 2
+        if cause == getattr(machine, "WDT_RESET", -1)
+        else 3
+    )
+
+
+def restart() -> None:
+    if hasattr(machine, "reset"):
+        machine.reset()
+    sys.exit(75)  # desktop MicroPython: whatever started it starts it again

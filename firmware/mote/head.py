@@ -1,0 +1,188 @@
+"""A cluster head, for `main.py` or for your own main loop.
+
+with Head(on_alert=print) as head:
+    while True:
+        head.poll(100)
+"""
+
+import gc
+import select
+import struct
+import sys
+
+from mote import disk, guard, settings, slots, wire
+from mote.clock import Clock
+from mote.commands import Commands
+from mote.outbox import Outbox
+from mote.protocol import (
+    ALERT_LANE,
+    BOOT,
+    BOOT_START,
+    COMMAND,
+    ELEMENT_LANE,
+    FORGED,
+    HEAP_RESERVE,
+    MALFORMED,
+    ON_PROBATION,
+    OUTDATED,
+    REPLAYED,
+    REPORT,
+    STORED,
+    TRUSTED,
+    WAKE,
+)
+from mote.spool import Spool
+from mote.stream import StreamRadio
+from mote.uplink import Uplink
+from mote.viper import const
+from mote.watch import Watch
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from mote.radio import Radio
+
+_PROBATION = const(600)  # seconds in which a crash is blamed on a new model
+_PAUSE = const(60)  # seconds without a watchdog, after a tool was let in
+
+
+class Head:
+    def __init__(
+        self, on_alert: "Callable[[int, str], object] | None" = None, watchdog: bool = False
+    ) -> None:
+        self.wants_watchdog = watchdog
+        self.arm_at = _PAUSE if guard.was_released() else 0
+        if watchdog and not self.arm_at:
+            guard.arm()
+        self.clock = clock = Clock(settings.STATE)
+        # "" after a restart that was meant, the exception's text after a crash, else None.
+        last_words = disk.load(settings.STATE + "/last", None)
+        cause = 3 if last_words is not None else guard.reset_cause()
+        gc.collect()
+        self.model_heap = gc.mem_free()
+        model, fault = slots.load(crashed=bool(last_words) or (cause == 2 and not self.arm_at))
+        gc.collect()
+        self.model_heap -= gc.mem_free()
+
+        self.outbox = outbox = Outbox(
+            clock, Spool(settings.STATE, settings.QUEUE_FILES, clock.lost), model.VERSION
+        )
+        self.watch = Watch(model, outbox, settings.LAYOUT, settings.SUSPECTS, settings.SAMPLES_PER_THOUSAND)
+        self.watch.on_alert = on_alert
+        self.drops = [0, 0, 0, 0]
+        self.commands = Commands(self)
+        self.cluster: Any = None
+        self._open_radios()
+        gc.collect()
+        if slots.is_on_trial() and gc.mem_free() < HEAP_RESERVE:
+            raise MemoryError
+
+        fault = " ".join(text for text in (fault, last_words) if text)
+        outbox.add(ELEMENT_LANE, BOOT, struct.pack(BOOT_START, cause) + fault.encode()[:180])
+        outbox.seal(ELEMENT_LANE)
+        if fault:
+            outbox.save()
+        disk.remove(settings.STATE + "/last")
+        self.is_on_probation = True
+        if slots.is_on_trial():
+            slots.promote(ON_PROBATION)
+        if guard.is_armed() and not watchdog:
+            self.restart()  # the only way to be rid of the trial's watchdog
+
+    def _open_radios(self) -> None:
+        self.console = uplink = StreamRadio(sys.stdin.buffer, sys.stdout.buffer, is_console=True)
+        self.radios: list[Radio] = [uplink]
+        if settings.UPLINK or settings.RADIO:
+            from mote.radio import open_radio
+
+            if settings.UPLINK:
+                self.radios.append(open_radio(settings.UPLINK))
+            uplink = self.radios[-1]
+            if settings.RADIO:
+                from mote.cluster import Cluster
+
+                if settings.RADIO != settings.UPLINK:
+                    self.radios.append(open_radio(settings.RADIO))
+                self.cluster = Cluster(self.watch, self.radios[-1], self.drops)
+        self.uplink = Uplink(self.outbox, uplink, settings.NODE, settings.LINK_KEY, settings.RETRY_MS)
+        self.poller = select.poll()
+        for radio in self.radios:
+            self.poller.register(radio.source, select.POLLIN)
+
+    def __enter__(self) -> "Head":
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: object) -> None:
+        if not isinstance(error, SystemExit):
+            self.save(repr(error) if isinstance(error, Exception) else "")
+        guard.release()
+
+    def save(self, last_words: str = "") -> None:
+        """Put on flash all that a reset would lose."""
+        disk.save(settings.STATE + "/last", last_words[:150])
+        self.watch.close_window()
+        self.outbox.save()
+        if self.cluster:
+            self.cluster.save()
+
+    def restart(self) -> None:
+        self.save()
+        guard.restart()
+
+    def poll(self, wait_ms: int = 0) -> None:
+        """Do what is due, and handle the frames that have come. Idle for up to `wait_ms` if none has."""
+        guard.feed()
+        now = self.clock.advance()
+        uptime = now - self.clock.booted
+        if self.wants_watchdog and uptime >= self.arm_at:
+            guard.arm()
+        if self.is_on_probation and uptime >= _PROBATION:
+            self.is_on_probation = False
+            slots.promote(TRUSTED)
+        if self.cluster:
+            self.cluster.poll(now)
+        if now - self.watch.opened >= settings.WINDOW_SECONDS:
+            self.watch.close_window()
+        self.outbox.seal(ALERT_LANE)
+        wait_ms = min(wait_ms, self.uplink.poll(), 4000)
+        if next(self.poller.ipoll(wait_ms), None):
+            self.clock.advance()
+            for radio in self.radios:
+                frame = radio.receive()
+                if frame:
+                    self._handle(frame, radio)
+            self.outbox.seal(ALERT_LANE)
+
+    def _handle(self, frame: bytes, radio: "Radio") -> None:
+        if not wire.is_well_formed(frame):
+            self.drops[MALFORMED] += 1
+            return
+        kind, node, epoch, sequence = wire.header(frame)
+        # ESP-NOW is one receiver for both radios, so the kind of frame decides where replies go.
+        to_sink = radio if radio is self.console else self.uplink.usual_radio
+        if kind == REPORT and self.cluster:
+            self.cluster.receive(frame, node, epoch, sequence)
+        elif kind == WAKE and radio is self.console:
+            self.uplink.wake(radio)
+            self.uplink.poll(even_if_empty=True)
+        elif node == settings.NODE and kind in (STORED, COMMAND, OUTDATED):
+            payload = wire.unseal(settings.LINK_KEY, frame)
+            if payload is None:
+                self.drops[FORGED] += 1
+            elif kind == COMMAND:
+                self.commands.receive(frame, epoch, sequence, payload, to_sink)
+            elif kind == OUTDATED and epoch > self.clock.boot:
+                self.clock.boot = epoch  # the clock file was lost, or restored from an old copy
+                self.restart()
+            elif kind == OUTDATED or not self.uplink.confirm(epoch, sequence):
+                self.drops[REPLAYED] += 1
+
+    def arrived(self, node: int, packets: int = 1) -> None:
+        """Say that `packets` from `node` really reached the base station, so that its claims can be checked."""
+        self.cluster.arrived(node, packets)
+
+    def end_round(self) -> None:
+        """Say that every member has had its turn. Without this, rounds end by the clock."""
+        self.cluster.end_round(self.clock.age)

@@ -1,0 +1,134 @@
+"""A member node: count what happens in a round, then report it to the head.
+
+member = Member()
+member.count("DATA_S")
+member.report()
+"""
+
+import os
+import struct
+import time
+
+from mote import disk, settings, wire
+from mote.packing import pack
+from mote.protocol import ADVICE, ASSIGNMENT, REPORT, REPORT_START, RETRY_REPORT
+from mote.radio import open_radio
+from mote.viper import const
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_TRIES = const(6)  # enough for a new term, a new epoch, and a few lost frames
+_MARK = b"mw1"  # starts what we keep in RTC memory
+
+
+class Member:
+    def __init__(self) -> None:
+        self.values = _blank()
+        self.peer = 0
+        self.drill = ""  # the attack to act out this round, while the operator runs a drill
+        self.interval = 1  # rounds between reports, where the head paces its members
+        self.epoch = self.sequence = 0
+        saved = disk.load(settings.STATE + "/term", (0, ""))
+        self._begin_term(*(saved if saved[0] > settings.TERM else (settings.TERM, "")))
+        memory = _rtc_memory()
+        if memory and memory().startswith(_MARK):
+            self.epoch, self.sequence = struct.unpack_from("<II", memory(), 3)
+            self.drill = bytes(memory()[11:]).decode()
+
+    def _begin_term(self, term: int, host: str) -> None:
+        self.term = term
+        self.key = wire.derive(settings.MEMBER_KEY, b"report", term)
+        if host or not hasattr(self, "radio"):
+            kind, options = settings.RADIO
+            if host:
+                options["host"], port = host.split(":")
+                options["port"] = int(port)
+            if hasattr(self, "radio"):
+                self.radio.source.close()
+            self.radio = open_radio((kind, options))
+
+    def count(self, column: str, amount: float = 1) -> None:
+        self.values[settings.COLUMNS.index(column)] += amount
+
+    def set(self, column: str, value: float | str | None) -> None:
+        """Set a column to a number, to a text, or with None to empty."""
+        if isinstance(value, str):
+            from mote.text import text_code
+
+            value = text_code(value)
+        self.values[settings.COLUMNS.index(column)] = float("nan") if value is None else value
+
+    def joined(self, node: int) -> None:
+        """Say which node this round's data goes to, so that the head can check that node's claims."""
+        self.peer = node
+
+    def report(self) -> bool:
+        """Send the round's values and start the next round. False if the head did not answer."""
+        record, peer, acting = pack(self.values), self.peer, bool(self.drill)
+        self.values, self.peer, self.drill = _blank(), 0, ""
+        self.sequence += 1
+        for _ in range(_TRIES):
+            # With no epoch, ask for one. The random number makes the answer ours alone.
+            payload = struct.pack(REPORT_START, self.term, settings.LAYOUT, acting, peer)
+            payload = payload + record if self.epoch else payload[:4] + os.urandom(8)
+            if self._exchange(wire.seal(self.key, REPORT, settings.NODE, self.epoch, self.sequence, payload)):
+                return True
+        return False
+
+    def _exchange(self, request: bytes) -> bool:
+        self._wait_for_network()
+        self.radio.send(request)
+        # A random part, so that two members that collided do not collide again.
+        deadline = time.ticks_add(time.ticks_ms(), settings.RETRY_MS * (256 + os.urandom(1)[0]) >> 8)
+        while time.ticks_diff(deadline, time.ticks_ms()) > 0:
+            frame = self.radio.receive()
+            if not frame:
+                time.sleep_ms(5)
+            if not frame or not wire.is_well_formed(frame) or wire.header(frame)[1] != settings.NODE:
+                continue
+            kind, _, epoch, sequence = wire.header(frame)
+            if kind == ASSIGNMENT and epoch > self.term:
+                host = wire.unseal(settings.MEMBER_KEY, frame)
+                if host is not None:
+                    disk.save(settings.STATE + "/term", (epoch, host.decode()))
+                    self._begin_term(epoch, host.decode())
+                    self.epoch = 0
+                    return False
+            elif (payload := wire.unseal(self.key, frame, request)) is not None:
+                if kind == ADVICE:
+                    self.interval, self.drill = payload[0], payload[1:].decode()
+                    return True
+                if kind == RETRY_REPORT:
+                    self.epoch, self.sequence = epoch, sequence + 1
+                    return False
+        return False
+
+    def _wait_for_network(self) -> None:
+        """Wi-Fi takes a few seconds to come back after deep sleep."""
+        is_ready = getattr(self.radio, "is_ready", None)
+        for _ in range(20):
+            if not is_ready or is_ready():
+                return
+            time.sleep_ms(100)
+
+    def deep_sleep(self, milliseconds: int) -> None:
+        """Sleep, and start again from `main.py`. Without RTC memory, the next report costs one more exchange."""
+        import machine
+
+        memory = _rtc_memory()
+        if memory and (not memory() or memory().startswith(_MARK)):  # else it is the user's
+            memory(_MARK + struct.pack("<II", self.epoch, self.sequence) + self.drill.encode())
+        machine.deepsleep(milliseconds)
+
+
+def _blank() -> list[float]:
+    """Counters start at zero. Readings and texts are empty until they are set."""
+    return [float("nan") if index in settings.UNMEASURED else 0 for index in range(len(settings.COLUMNS))]
+
+
+def _rtc_memory() -> "Any":
+    import machine
+
+    return getattr(machine.RTC(), "memory", None) if hasattr(machine, "RTC") else None

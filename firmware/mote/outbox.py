@@ -1,0 +1,89 @@
+"""Entries on their way to the sink, packed into numbered parcels, in three lanes.
+
+Alerts go to flash at once. The rest wait in RAM, and go to flash only when the sink is slow or away.
+"""
+
+import struct
+
+from mote.protocol import (
+    ALERT_LANE,
+    ENTRY_LIMIT,
+    LANES,
+    PARCEL_LIMIT,
+    PARCEL_START,
+    PARCEL_START_SIZE,
+)
+from mote.viper import const
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mote.clock import Clock
+    from mote.spool import Spool
+
+_RAM_LIMIT = const(1536)
+_PATIENCE = const(600)  # seconds: what a power cut can cost while the sink is away
+
+
+class Outbox:
+    def __init__(self, clock: "Clock", spool: "Spool", model: int) -> None:
+        self.clock, self.spool, self.model = clock, spool, model
+        self.number = 0
+        self.drafts = [bytearray() for _ in range(LANES)]
+        self.last_entry = [0] * LANES
+        self.waiting: list[bytes] = []
+        self.waiting_since = 0
+
+    def add(self, lane: int, kind: int, body: bytes, is_item: bool = False) -> None:
+        """Queue an entry. Items of one kind that follow each other share an entry."""
+        if len(body) > ENTRY_LIMIT:
+            self.clock.lost[lane] += 1
+            return
+        if PARCEL_START_SIZE + len(self.drafts[lane]) + 2 + len(body) > PARCEL_LIMIT:
+            self.seal(lane)
+        draft = self.drafts[lane]
+        if not (is_item and draft and draft[self.last_entry[lane]] == kind):
+            self.last_entry[lane] = len(draft)
+            draft.extend(bytes((kind, 0)))
+        draft[self.last_entry[lane] + 1] += len(body)
+        draft.extend(body)
+
+    def seal(self, lane: int) -> None:
+        if not self.drafts[lane]:
+            return
+        clock = self.clock
+        self.number += 1
+        parcel = struct.pack(PARCEL_START, lane, clock.boot, self.number, clock.age, self.model)
+        parcel += self.drafts[lane]
+        self.drafts[lane] = bytearray()
+        if lane == ALERT_LANE:
+            self.spool.append(lane, [parcel])
+            clock.save()
+            return
+        if not self.waiting:
+            self.waiting_since = clock.age
+        self.waiting.append(parcel)
+        if sum(map(len, self.waiting)) > _RAM_LIMIT or clock.age - self.waiting_since >= _PATIENCE:
+            self.save()
+
+    def save(self) -> None:
+        for lane in range(LANES):
+            self.spool.append(lane, [parcel for parcel in self.waiting if parcel[0] == lane])
+        self.waiting = []
+        self.clock.save()
+
+    def first(self) -> bytes:
+        """The oldest parcel of the most precious lane, or nothing."""
+        for lane in range(LANES):
+            parcel = self.spool.first(lane)
+            if parcel:
+                return parcel
+            for parcel in self.waiting:
+                if parcel[0] == lane:
+                    return parcel
+        return b""
+
+    def remove(self, parcel: bytes) -> None:
+        if parcel in self.waiting:
+            self.waiting.remove(parcel)
+        else:
+            self.spool.remove(parcel)

@@ -1,0 +1,100 @@
+"""The numbers and layouts that boards and host agree on. docs/protocol.md explains them.
+
+This module is never copied to a board: the firmware build writes each value where it is used.
+"""
+
+# A frame is a header, a payload and a tag.
+FRAME_LIMIT = 250
+HEADER = "<BIII"  # kind, node, epoch, sequence
+HEADER_SIZE = 13
+TAG_SIZE = 8
+PAYLOAD_LIMIT = FRAME_LIMIT - HEADER_SIZE - TAG_SIZE
+KEY_SIZE = 16
+NO_NODE = 0xFFFFFF  # for a record that names none; real numbers lie below
+
+# Kinds of frame. The high four bits are the protocol's version.
+REPORT = 0x10  # member to head
+ADVICE = 0x11  # head to member: the report arrived
+ASSIGNMENT = 0x12  # host to member, carried by a head: a new term has begun
+RETRY_REPORT = 0x13  # head to member: number the report after this epoch and sequence
+UPLOAD = 0x14  # head to sink
+STORED = 0x15  # sink to head: the upload is on disk
+COMMAND = 0x16  # sink to head
+ANSWER = 0x17  # head to sink
+RETRY_COMMAND = 0x18  # head to sink, as RETRY_REPORT
+WAKE = 0x19  # to whatever is on a USB port, unsigned: upload now
+OUTDATED = 0x1A  # sink to head: a later boot of yours has been seen
+
+# On a byte stream, frames lie between flags, and these bytes are escaped: the flag and the escape,
+# carriage return and Ctrl-C (which together mean "stop"), and XON and XOFF.
+FLAG = 0x7E
+ESCAPE = 0x7D
+ESCAPED = b"\x7d\x7e\r\x03\x11\x13"
+
+# A member's report: this, then a packed record.
+REPORT_START = "<IHBI"  # term, layout, 1 if acting out a drill, the node that it sent its data to
+REPORT_START_SIZE = 11
+
+# Commands, and the first byte of each answer.
+STATUS, FEED, SCORE, PART, FLUSH, ROUND, DRILL, BEGIN, CHUNK, FINISH = range(10)
+DONE, UNKNOWN_COMMAND, STALE, WRONG_ARCHITECTURE, TOO_LARGE, NOT_AUTHENTIC, OUT_OF_ORDER, NO_ROOM = range(8)
+
+# Each record in a batch starts with a three-byte node and a label.
+PREFIX_SIZE = 4
+BATCH_LIMIT = 16
+PART_SIZE = 200  # a batch that is wider than a frame is sent in parts of this size
+NO_LABEL = 255
+OTHER_LABEL = 254  # a class that the model lacks
+CLASS_LIMIT = 200
+
+# An upload is the head's age in seconds, then a parcel: this, then entries.
+PARCEL_START = "<BIIIH"  # lane, boot, number, age, model
+PARCEL_START_SIZE = 15
+PARCEL_LIMIT = PAYLOAD_LIMIT - 4
+ENTRY_LIMIT = PARCEL_LIMIT - PARCEL_START_SIZE - 2
+
+# Lanes, most precious first.
+ALERT_LANE, ELEMENT_LANE, SAMPLE_LANE = range(3)
+LANES = 3
+
+# An entry is a type, a length and a body.
+ALERT, BOOT, WINDOW, COUNTS, NODES, SAMPLE, READINGS = range(7)
+ALERT_START = "<IBH"  # node, kind, layout; then the packed record behind it, if any
+BOOT_START = "<B"  # reset cause; then the text of the fault, if any
+WINDOW_BODY = "<IHI"  # seconds, records, the sum of their margins
+COUNT_ITEM = "<BH"  # class, verdicts
+NODE_ITEM = "<IBH"  # node, kind, verdicts (with ALERTING set while its alert lasts)
+SAMPLE_START = "<IIIHBBB"  # node, peer, age, layout, verdict, margin, reason; then the packed record
+SAMPLE_START_SIZE = 17
+READING_ITEM = "<IBI"  # node, channel, float32
+ALERTING = 0x8000
+
+# Kinds of alert. Below CLASS_LIMIT, a kind is one of the model's classes.
+LIAR = 240
+SILENT = 241
+SENSOR = 244  # plus the detector's kind of fault
+
+# Why a record was sent up.
+UNCERTAIN, RANDOM, COLLECTED, DRILLED = range(4)
+
+# The numbers in the answer to STATUS.
+HEALTH = (
+    "model", "update_serial", "roster_serial", "uptime", "free_heap", "model_heap", "free_flash", "queued",
+    "lost_alerts", "lost_elements", "lost_samples", "forged", "replayed", "malformed", "excess", "evicted",
+)  # fmt: skip
+FORGED, REPLAYED, MALFORMED, EXCESS = range(4)
+
+# What a head needs free once it is up, for frames, samples and receiving an update.
+HEAP_RESERVE = 5120
+
+# An update: this and its MAC, then the file in chunks.
+UPDATE_START = "<IBBI"  # serial, target, architecture, size
+UPDATE_START_SIZE = 10
+MODEL_TARGET, ROSTER_TARGET = range(2)
+
+# A roster is a serial number, then one of these for each member that is or was the head's.
+ROSTER_ENTRY = "<II16sBB54s"  # node, term, masked key, 1 if it is a member now, assignment's size and frame
+ROSTER_ENTRY_SIZE = 80
+
+# The stages of a new model, in the file that says which slot runs.
+TRUSTED, UNTRIED, TRYING, ON_PROBATION = range(4)

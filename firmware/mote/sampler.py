@@ -1,0 +1,73 @@
+"""Choosing, within a budget, the records that go up to be labelled."""
+
+import os
+
+from mote.aos import thresholds
+from mote.protocol import NO_NODE
+from mote.tally import COUNTS_AT, UNTIL_DRAW
+from mote.viper import const
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from array import array
+
+_KEPT = const(12)
+_KEPT_OF_A_CLASS = const(6)
+_KEPT_OF_A_NODE = const(2)
+_EPSILON = 0.3
+
+
+class Sampler:
+    """Keeps each window's least sure records. It tells `Tally` what to offer through `numbers`."""
+
+    def __init__(self, numbers: "array[int]", classes: int, per_thousand: int) -> None:
+        self.numbers = numbers
+        self.per_thousand = per_thousand
+        self.seen = [0] * classes
+        self.limits: list[int] = []
+        self.kept: list[tuple[int, int, int, bytes]] = []  # rank, class, node, sample
+        self.credit = 0  # in thousandths of a record
+        self.close(0)
+        self.draw()
+
+    def draw(self) -> None:
+        """Pick the next record to go up at random: a sure mistake never passes the rule."""
+        if self.per_thousand:
+            # A fifth of the budget, so one record in 5,000 / per_thousand.
+            self.numbers[UNTIL_DRAW] = 1 + int.from_bytes(os.urandom(2), "big") % (
+                10_000 // self.per_thousand
+            )
+
+    def offer(self, node: int, verdict: int, margin: int, sample: bytes) -> None:
+        rank = (margin << 12) // self.limits[verdict]  # falls as the rule's z rises
+        kept = self.kept
+        rivals = [item for item in kept if item[2] == node != NO_NODE]
+        if len(rivals) < _KEPT_OF_A_NODE:
+            rivals = [item for item in kept if item[1] == verdict]
+            if len(rivals) < _KEPT_OF_A_CLASS:
+                rivals = kept if len(kept) == _KEPT else []
+            if rivals and max(rivals)[0] <= rank:
+                # Nothing surer can get in now, so spare the offers.
+                self.numbers[COUNTS_AT + len(self.seen) + verdict] = margin
+        if rivals:
+            worst = max(rivals)
+            if worst[0] <= rank:
+                return
+            kept.remove(worst)
+        kept.append((rank, verdict, node, sample))
+
+    def close(self, records: int) -> list[bytes]:
+        """The samples that a window of `records` has earned. Call before its counts are cleared."""
+        numbers, classes = self.numbers, len(self.seen)
+        halve = max(self.seen) >> 20 and 1  # keeps the sizes small integers, and recent
+        self.seen = [(self.seen[index] >> halve) + numbers[COUNTS_AT + index] for index in range(classes)]
+        self.limits = [int(256 * limit) + 1 for limit in thresholds(self.seen, _EPSILON)]
+        for index in range(classes):
+            numbers[COUNTS_AT + classes + index] = self.limits[index] if self.per_thousand else 0
+        self.credit = min(self.credit + records * self.per_thousand * 4 // 5, 1000 * _KEPT)
+        self.kept.sort()
+        earned = [item[3] for item in self.kept[: self.credit // 1000]]
+        self.credit -= 1000 * len(earned)
+        # A small cluster earns less than a sample a window, so its best wait for the next.
+        self.kept = [] if earned else self.kept
+        return earned

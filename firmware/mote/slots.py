@@ -1,0 +1,78 @@
+"""The two model slots, and going back to the old model when a new one fails.
+
+The file `slots` holds the running slot, the stage of its model and the last update's serial number.
+"""
+
+import gc
+import sys
+
+from mote import disk, guard, settings
+from mote.protocol import ON_PROBATION, TRUSTED, TRYING, UNTRIED
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_PATH = settings.CODE + "/slots"
+
+
+def read() -> list[int]:
+    return disk.load(_PATH, [0, TRUSTED, 0])
+
+
+def write(slot: int, stage: int, serial: int) -> None:
+    disk.save(_PATH, (slot, stage, serial))
+
+
+def model_path(slot: int) -> str:
+    return settings.CODE + "/model" + str(slot) + ".mpy"
+
+
+def is_on_trial() -> bool:
+    return read()[1] == TRYING
+
+
+def promote(stage: int) -> None:
+    slot, old_stage, serial = read()
+    if stage != old_stage:
+        write(slot, stage, serial)
+
+
+def check(model: "Any") -> None:
+    """Native code has been miscompiled on some ports, so a model must first give known answers."""
+    scores = bytearray(len(model.CLASSES))
+    for record, expected in model.KNOWN:
+        model.run(bytearray(record), scores)
+        if scores != expected:
+            raise ValueError("wrong known answer")
+
+
+def load(crashed: bool) -> "tuple[Any, str]":
+    """The model to run, and why it is not the newest, if it is not."""
+    slot, stage, serial = read()
+    fault = ""
+    if stage == TRYING or (stage == ON_PROBATION and crashed):
+        fault = "it hung, crashed or lost power"
+    else:
+        if stage == UNTRIED:
+            write(slot, TRYING, serial)
+            guard.arm()
+        try:
+            return _import(slot), ""
+        except Exception as error:
+            fault = repr(error)
+    # The sink reads this text, and after a MemoryError sends a smaller build.
+    fault = "update " + str(serial) + " undone: " + fault
+    write(1 - slot, TRUSTED, serial)
+    if stage != TRUSTED:
+        disk.remove(model_path(slot))
+    return _import(1 - slot), fault
+
+
+def _import(slot: int) -> "Any":
+    sys.modules.pop("mote.model" + str(1 - slot), None)
+    gc.collect()
+    model = __import__("mote.model" + str(slot), None, None, ("run",))
+    check(model)
+    model.KNOWN = None
+    return model

@@ -1,0 +1,93 @@
+"""The queue on flash: for each lane, numbered files of about one erase block."""
+
+import os
+
+from mote import disk
+from mote.protocol import LANES, PARCEL_START_SIZE
+from mote.viper import const
+
+_FILE_SIZE = const(3840)  # with one more parcel, a file still fits a 4 KB block
+
+
+class Spool:
+    def __init__(self, folder: str, file_limit: int, lost: list[int]) -> None:
+        self.folder, self.file_limit, self.lost = folder, file_limit, lost
+        self.files: list[list[int]] = [[] for _ in range(LANES)]
+        # How much of each lane's first file the sink has. It is not saved: after a reset
+        # the file is sent again, and the sink knows the parcels by their numbers.
+        self.sent = [0] * LANES
+        for name in os.listdir(folder):
+            if name[0] == "q":
+                self.files[int(name[1])].append(int(name[2:]))
+        for numbers in self.files:
+            numbers.sort()
+
+    def _path(self, lane: int, place: int) -> str:
+        return self.folder + "/q" + str(lane) + str(self.files[lane][place])
+
+    def append(self, lane: int, parcels: list[bytes]) -> None:
+        numbers = self.files[lane]
+        while parcels:
+            size = disk.size(self._path(lane, -1)) if numbers else _FILE_SIZE
+            if size >= _FILE_SIZE:
+                if sum(map(len, self.files)) >= self.file_limit and not self._make_room(lane):
+                    break
+                numbers.append(numbers[-1] + 1 if numbers else 0)
+                size = 0
+            written = 0
+            try:
+                with open(self._path(lane, -1), "ab") as file:
+                    while written < len(parcels) and size < _FILE_SIZE:
+                        size += file.write(bytes((len(parcels[written]),)) + parcels[written])
+                        written += 1
+                parcels = parcels[written:]
+            except OSError:  # the user's own files have filled the flash
+                if not self._make_room(lane):
+                    break
+        for parcel in parcels:
+            self._count_lost(lane, parcel)
+
+    def _make_room(self, wanted_by: int) -> bool:
+        """Drop the oldest file of the least precious lane, but none of a lane above `wanted_by`."""
+        for lane in range(LANES - 1, wanted_by - 1, -1):
+            if self.files[lane]:
+                while parcel := self._read(lane):
+                    self._count_lost(lane, parcel)
+                    self.sent[lane] += 1 + len(parcel)
+                self._drop_file(lane)
+                return True
+        return False
+
+    def _count_lost(self, lane: int, parcel: bytes) -> None:
+        at = PARCEL_START_SIZE
+        while at + 1 < len(parcel):
+            self.lost[lane] += 1
+            at += 2 + parcel[at + 1]
+
+    def _read(self, lane: int) -> bytes:
+        try:
+            with open(self._path(lane, 0), "rb") as file:
+                file.seek(self.sent[lane])
+                size = file.read(1)
+                return file.read(size[0]) if size else b""
+        except OSError:
+            return b""
+
+    def _drop_file(self, lane: int) -> None:
+        disk.remove(self._path(lane, 0))
+        self.files[lane].pop(0)
+        self.sent[lane] = 0
+
+    def first(self, lane: int) -> bytes:
+        while self.files[lane]:
+            parcel = self._read(lane)
+            if parcel:
+                return parcel
+            self._drop_file(lane)
+        return b""
+
+    def remove(self, parcel: bytes) -> None:
+        for lane in range(LANES):
+            if self.files[lane] and self._read(lane) == parcel:
+                self.sent[lane] += 1 + len(parcel)
+                return

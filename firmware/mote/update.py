@@ -1,0 +1,97 @@
+"""Receiving a model or a roster over the link. Nothing is used before its own MAC has been checked."""
+
+import os
+import struct
+import sys
+
+from mote import disk, guard, settings, slots, wire
+from mote.protocol import (
+    BEGIN,
+    CHUNK,
+    DONE,
+    MODEL_TARGET,
+    NO_ROOM,
+    NOT_AUTHENTIC,
+    OUT_OF_ORDER,
+    STALE,
+    TOO_LARGE,
+    TRUSTED,
+    UNTRIED,
+    UPDATE_START,
+    UPDATE_START_SIZE,
+    WRONG_ARCHITECTURE,
+)
+
+# The file and its header stay on flash, so that a transfer goes on after a reset.
+_FILE = settings.CODE + "/incoming"
+_HEADER = settings.CODE + "/offer"
+_ROSTER = settings.CODE + "/roster"
+
+
+def obey(command: int, body: bytes) -> bytes:
+    """A status, then how much of the file is here."""
+    try:
+        status = _begin(body) if command == BEGIN else _append(body) if command == CHUNK else _finish()
+    except OSError:
+        status = NO_ROOM
+    return struct.pack("<BI", status, disk.size(_FILE))
+
+
+def _last_serial(target: int) -> int:
+    if target == MODEL_TARGET:
+        return slots.read()[2]
+    with open(_ROSTER, "rb") as file:
+        return int.from_bytes(file.read(4), "little")
+
+
+def _begin(header: bytes) -> int:
+    serial, target, architecture, size = struct.unpack_from(UPDATE_START, header)
+    if serial <= _last_serial(target):
+        return STALE
+    if architecture not in (0, sys.implementation._mpy >> 10 & 15):
+        return WRONG_ARCHITECTURE
+    if size > settings.UPDATE_LIMIT:
+        return TOO_LARGE
+    if disk.load(_HEADER, None) != list(header):
+        disk.remove(_FILE)
+        if size + 8192 > disk.free(settings.CODE):
+            return NO_ROOM
+        disk.save(_HEADER, list(header))
+    return DONE
+
+
+def _append(body: bytes) -> int:
+    header = disk.load(_HEADER, None)
+    offset = int.from_bytes(body[:4], "little")
+    if not header or offset != disk.size(_FILE):
+        return OUT_OF_ORDER
+    if offset + len(body) - 4 > struct.unpack_from(UPDATE_START, bytes(header))[3]:
+        return TOO_LARGE
+    with open(_FILE, "ab") as file:
+        file.write(body[4:])
+    return DONE
+
+
+def _finish() -> int:
+    header = bytes(disk.load(_HEADER, ()))
+    if not header or not disk.size(_FILE):
+        return OUT_OF_ORDER
+    serial, target = struct.unpack_from(UPDATE_START, header)[:2]
+    inner = wire.start_hash(settings.UPDATE_KEY)
+    inner.update(header[:UPDATE_START_SIZE])
+    with open(_FILE, "rb") as file:
+        while chunk := file.read(128):
+            inner.update(chunk)
+            guard.feed()
+    disk.remove(_HEADER)
+    if wire.finish_mac(settings.UPDATE_KEY, inner) != header[UPDATE_START_SIZE:]:
+        disk.remove(_FILE)
+        return NOT_AUTHENTIC
+    if target == MODEL_TARGET:
+        slots.promote(TRUSTED)  # it must not fall back on a slot that is being replaced
+        spare = 1 - slots.read()[0]
+        os.rename(_FILE, slots.model_path(spare))
+        slots.write(spare, UNTRIED, serial)
+    else:
+        os.rename(_FILE, _ROSTER)
+    return DONE

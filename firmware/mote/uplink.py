@@ -1,0 +1,65 @@
+"""Sending parcels to the sink, one at a time, until it says that each is stored."""
+
+import struct
+import time
+
+from mote import wire
+from mote.protocol import ALERT_LANE, UPLOAD
+from mote.viper import const
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mote.outbox import Outbox
+    from mote.radio import Radio
+
+_LONGEST_WAIT_MS = const(60_000)
+_TRIES_AT_EACH_WAIT = const(8)  # on a noisy link most frames fail, though the sink is there
+
+
+class Uplink:
+    def __init__(self, outbox: "Outbox", radio: "Radio", node: int, key: bytes, retry_ms: int) -> None:
+        self.outbox, self.node, self.key, self.retry_ms = outbox, node, key, retry_ms
+        self.radio = self.usual_radio = radio
+        self.sequence = 0
+        self.parcel = b""
+        self.first_sequence = 0  # of the frames that carried `parcel`; 0 while none is on its way
+        self.failures = 0
+        self.sent_at = 0
+
+    def wake(self, radio: "Radio") -> None:
+        """The sink has just been heard on `radio`, so stop backing off."""
+        self.radio = radio
+        self.failures = 0
+
+    def poll(self, even_if_empty: bool = False) -> int:
+        """Send what is due. Return the milliseconds until the next try."""
+        wait = min(self.retry_ms << min(self.failures // _TRIES_AT_EACH_WAIT, 8), _LONGEST_WAIT_MS)
+        if self.first_sequence and not even_if_empty:
+            left = wait - time.ticks_diff(time.ticks_ms(), self.sent_at)
+            # A new alert does not wait out the pause of a lesser parcel.
+            is_overtaken = self.outbox.spool.files[ALERT_LANE] and self.parcel[:1] != b"\0"
+            if 0 < left <= wait and not is_overtaken:
+                return left
+            self.failures += 1
+            if self.failures > _TRIES_AT_EACH_WAIT:
+                self.radio = self.usual_radio
+        parcel = self.outbox.first()
+        if not parcel and not even_if_empty:
+            self.first_sequence = 0
+            return _LONGEST_WAIT_MS
+        self.sequence += 1
+        if parcel != self.parcel or not self.first_sequence:
+            self.parcel, self.first_sequence = parcel, self.sequence
+        clock = self.outbox.clock
+        payload = struct.pack("<I", clock.age) + parcel
+        self.radio.send(wire.seal(self.key, UPLOAD, self.node, clock.boot, self.sequence, payload))
+        self.sent_at = time.ticks_ms()
+        return wait
+
+    def confirm(self, epoch: int, sequence: int) -> bool:
+        """Take the sink's word that an upload is stored. False if that is old news."""
+        if epoch != self.outbox.clock.boot or not 0 < self.first_sequence <= sequence:
+            return False
+        self.outbox.remove(self.parcel)
+        self.first_sequence = self.failures = 0
+        return True

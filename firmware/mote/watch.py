@@ -1,0 +1,115 @@
+"""What a head makes of its records: alerts, situation elements for each window, and samples."""
+
+import struct
+
+from mote.protocol import (
+    ALERT,
+    ALERT_LANE,
+    ALERT_START,
+    COLLECTED,
+    COUNT_ITEM,
+    COUNTS,
+    DRILLED,
+    ELEMENT_LANE,
+    NODE_ITEM,
+    NODES,
+    PREFIX_SIZE,
+    RANDOM,
+    SAMPLE,
+    SAMPLE_LANE,
+    SAMPLE_START,
+    UNCERTAIN,
+    WINDOW,
+    WINDOW_BODY,
+)
+from mote.sampler import Sampler
+from mote.tally import COUNTS_AT, DRAWN, MARGINS, RAISED, RECORDS, Tally
+from mote.unpacking import unpack
+from mote.viper import const
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from mote.outbox import Outbox
+
+_WINDOW_RECORDS = const(500)  # a busy window closes early, so that its counts stay small
+_EVIDENCE_LIMIT = const(100)  # a longer record would make its alert slow to cross a noisy link
+
+
+class Watch:
+    def __init__(
+        self, model: "Any", outbox: "Outbox", layout: int, suspects: int, samples_per_thousand: int
+    ) -> None:
+        self.model, self.outbox, self.layout = model, outbox, layout
+        self.tally = Tally(model, suspects)
+        self.sampler = Sampler(self.tally.numbers, len(model.CLASSES), samples_per_thousand)
+        self.sources: list[Any] = [self.tally]  # each has `elements()`
+        self.on_alert: Callable[[int, str], object] | None = None
+        self.opened = outbox.clock.age
+        if not model.VERSION:
+            self._collect_all()
+
+    def _collect_all(self) -> None:
+        self.tally.numbers[COUNTS_AT + 1] = 256
+
+    def observe(self, batch: bytes, peer: int = 0, drilled: bool = False) -> None:
+        """Judge a batch: for each record a three-byte node, a label and the packed values."""
+        tally = self.tally
+        notes = tally.notes
+        for index in range(0, tally.judge(batch, len(batch)), 2):
+            start, note = notes[index] >> 8, notes[index] & 255
+            verdict, margin = notes[index + 1] >> 8, notes[index + 1] & 255
+            node = int.from_bytes(batch[start : start + 3], "little")
+            start += PREFIX_SIZE
+            packed = batch[start : unpack(batch, start, tally.record, tally.places)]
+            if note & DRAWN:
+                self.sampler.draw()
+            if note != RAISED:
+                reason = RANDOM if note & DRAWN else UNCERTAIN
+                reason = DRILLED if drilled else reason if self.model.VERSION else COLLECTED
+                age = self.outbox.clock.age
+                sample = (
+                    struct.pack(SAMPLE_START, node, peer, age, self.layout, verdict, margin, reason) + packed
+                )
+                if reason == UNCERTAIN:
+                    self.sampler.offer(node, verdict, margin, sample)
+                else:
+                    self.outbox.add(SAMPLE_LANE, SAMPLE, sample)
+            if note & RAISED:
+                self.alert(node, verdict, self.model.CLASSES[verdict], packed)
+        if tally.numbers[RECORDS] >= _WINDOW_RECORDS:
+            self.close_window()
+
+    def alert(self, node: int, kind: int, name: str, packed: bytes = b"") -> None:
+        evidence = packed if len(packed) <= _EVIDENCE_LIMIT else b""
+        self.outbox.add(ALERT_LANE, ALERT, struct.pack(ALERT_START, node, kind, self.layout) + evidence)
+        if self.on_alert:
+            self.on_alert(node, name)
+
+    def close_window(self) -> None:
+        outbox, numbers = self.outbox, self.tally.numbers
+        outbox.seal(ALERT_LANE)  # the sink must have an alert before the window that confirms it
+        for sample in self.sampler.close(numbers[RECORDS]):
+            outbox.add(SAMPLE_LANE, SAMPLE, sample)
+        if not self.model.VERSION:
+            self._collect_all()
+        for index in range(len(self.model.CLASSES)):
+            if numbers[COUNTS_AT + index]:
+                outbox.add(
+                    ELEMENT_LANE, COUNTS, struct.pack(COUNT_ITEM, index, numbers[COUNTS_AT + index]), True
+                )
+                numbers[COUNTS_AT + index] = 0
+        for source in self.sources:
+            for element in source.elements():
+                outbox.add(ELEMENT_LANE, NODES, struct.pack(NODE_ITEM, *element), True)
+        # Last, so that the sink has the whole window when it reads this.
+        seconds = outbox.clock.age - self.opened
+        outbox.add(
+            ELEMENT_LANE, WINDOW, struct.pack(WINDOW_BODY, seconds, numbers[RECORDS], numbers[MARGINS])
+        )
+        numbers[RECORDS] = numbers[MARGINS] = 0
+        self.opened += seconds
+        outbox.seal(ELEMENT_LANE)
+        outbox.seal(SAMPLE_LANE)
