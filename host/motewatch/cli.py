@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import sqlite3
 import sys
 
 import typer
@@ -29,6 +30,8 @@ def main(arguments: list[str] | None = None) -> None:
         build_app()(arguments, prog_name="motewatch")
     except (UserError, ModelError) as error:
         sys.exit(f"motewatch: {error}")
+    except sqlite3.DatabaseError as error:
+        sys.exit(f"motewatch: cannot use the site's database: {error}. Nothing was half written.")
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         sys.exit(f"motewatch: {place}{error.strerror or error}")

@@ -1,18 +1,19 @@
 """MicroPython's raw REPL, over mpremote, with a timeout on everything and verified writes."""
 
+import ast
 import base64
 import hashlib
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import PurePosixPath
-from typing import Self
+from typing import Any, Self
 
-import serial
 from mpremote.transport import TransportError
 from mpremote.transport_serial import SerialTransport
 
 from motewatch.errors import UserError
+from motewatch.ports import Port
 
 _PROMPT = b"raw REPL; CTRL-B to exit\r\n"
 _END = b"\x04"
@@ -31,6 +32,16 @@ _digest({path!r})
 del _digest
 """
 
+_READ = """\
+import binascii
+try:
+ with open({path!r}, 'rb') as _file:
+  while _data := _file.read(192):
+   print(binascii.b2a_base64(_data).decode())
+except OSError:
+ print('-')
+"""
+
 
 class BoardError(UserError):
     """The board did not answer, or the code that it ran raised an exception."""
@@ -39,28 +50,50 @@ class BoardError(UserError):
 class Repl:
     """Opening it interrupts the board's program and, by default, soft-resets without running main.py."""
 
-    def __init__(self, port: str, timeout: float = 30, soft_reset: bool = True) -> None:
+    def __init__(
+        self, port: str, timeout: float = 30, soft_reset: bool = True, patience: float | None = None
+    ) -> None:
         self.port, self.timeout = port, timeout
+        self._port = Port(port)
+        self._transport = SerialTransport("loop://")  # it gets our port, which says why it failed to open
+        self._open()
         try:
-            self._transport = SerialTransport(port)
-        except TransportError:
-            raise BoardError(
-                f"Cannot open {port}. Check its name, and that no other program has it."
-            ) from None
-        self.serial: serial.Serial = self._transport.serial
-        # mpremote blocks for ever on a silent port without these.
-        self.serial.timeout = self.serial.write_timeout = timeout
-        try:
-            self.interrupt()
+            self.interrupt(patience)
             if soft_reset:
                 self.soft_reset()
         except BaseException:
             self.close()
             raise
 
-    def interrupt(self) -> None:
+    def _open(self, patience: float = 0) -> None:
+        self.serial = self._transport.serial = self._port.open(patience)
+        self.port = self._port.name
+        # mpremote blocks for ever on a silent port without these.
+        self.serial.timeout = self.serial.write_timeout = self.timeout
+
+    def restart(self) -> None:
+        """Reset the whole board, which then runs main.py. The port is left closed."""
+        # A USB board is gone before it can answer.
+        with suppress(BoardError):
+            self.start("import machine, time\ntime.sleep_ms(50)\nmachine.reset()")
+        self.serial.close()
+        time.sleep(0.2)
+
+    def reconnect(self) -> None:
+        """Get back in after `restart`."""
+        for is_last_try in (False, True):
+            self._open(self.timeout)
+            try:
+                return self.interrupt()
+            except BoardError:  # it may have been the old port, just before it vanished
+                self.serial.close()
+                if is_last_try:
+                    raise
+        return None
+
+    def interrupt(self, timeout: float | None = None) -> None:
         """Stop whatever runs and enter the raw REPL. A booting board misses requests, so repeat them."""
-        deadline, patience = time.monotonic() + self.timeout, 0.1
+        deadline, patience = time.monotonic() + (timeout or self.timeout), 0.1
         with self._link():
             while time.monotonic() < deadline:
                 self.serial.reset_input_buffer()
@@ -86,6 +119,15 @@ class Repl:
         """Run `code` and return what it printed."""
         self.start(code)
         return self.finish(timeout)
+
+    def evaluate_last(self, code: str) -> Any:
+        """Run `code`, and return the literal that it printed last."""
+        return ast.literal_eval(self.exec(code).splitlines()[-1])
+
+    def read(self, path: str) -> bytes | None:
+        """A file's bytes, or None if there is none."""
+        lines = self.exec(_READ.format(path=path)).split()
+        return None if lines == ["-"] else b"".join(map(base64.b64decode, lines))
 
     def finish(self, timeout: float | None = None) -> str:
         """Wait for the code that `start` began, and return what it printed."""

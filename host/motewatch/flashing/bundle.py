@@ -1,0 +1,119 @@
+"""The files that make a board a head, a member or a relay of one site."""
+
+import math
+import sqlite3
+from collections.abc import Sequence
+from typing import Any
+
+from mote.protocol import PAYLOAD_LIMIT, REPORT_START_SIZE, SAMPLE_START_SIZE
+from motewatch.errors import UserError
+from motewatch.firmware import modules_for
+from motewatch.models import Column, Model
+from motewatch.site import Site, catalog, fleet
+from motewatch.site.options import EspNow, Options, Radio, Udp
+from motewatch.tables.cells import loose
+from motewatch.tables.known import WSN_DS_FEATURES
+
+# The widest record, at four bytes and two bits a value, whose sample still fits a parcel.
+MEMBER_COLUMN_LIMIT = (PAYLOAD_LIMIT - REPORT_START_SIZE - SAMPLE_START_SIZE - 10) * 4 // 17
+
+
+def options_of(board: sqlite3.Row) -> Options:
+    return Options.model_validate_json(board["options"])
+
+
+def choose_layout(site: Site, head: sqlite3.Row, model: Model | None) -> int:
+    """A cluster's columns: the inventory's, else those its members already send, else the model's."""
+    options = options_of(head)
+    flashed = [member["layout"] for member in fleet.members(site, head["node"]) if member["flashed"]]
+    if options.columns:
+        texts = {loose(name) for name in options.text_columns}
+        columns = [Column(name, loose(name) in texts) for name in options.columns]
+    elif flashed or (head["layout"] and not model):
+        columns = list(catalog.get_layout(site, flashed[0] if flashed else head["layout"]))
+    else:
+        columns = list(model.columns) if model else [Column(name) for name in WSN_DS_FEATURES]
+    columns += [Column(name) for name in options.readings if _index(columns, name) is None]
+    if len({loose(column.name) for column in columns}) < len(columns):
+        raise UserError(f"Head {head['node']} has two columns of the same name in the inventory.")
+    if options.radio and len(columns) > MEMBER_COLUMN_LIMIT:
+        raise UserError(f"A member's report holds at most {MEMBER_COLUMN_LIMIT} columns, not {len(columns)}.")
+    return catalog.add_layout(site, columns)
+
+
+def settings_of(site: Site, board: sqlite3.Row, layout: int, free_flash: int, heap: int) -> dict[str, Any]:
+    """The values that firmware/mote/settings.pyi describes, but for the folders."""
+    role, node, generation = board["role"], board["node"], board["generation"]
+    own = options_of(board)
+    if role == "relay":
+        return {"ROLE": role, "NODE": node, "RADIO": _radio(own.radio, listens=True)}
+    columns = catalog.get_layout(site, layout)
+    options = options_of(fleet.get(site, board["head"])) if role == "member" else own
+    common = {"ROLE": role, "NODE": node, "LAYOUT": layout, "RETRY_MS": options.retry_ms}
+    channels = tuple(_index(columns, name) for name in options.readings)
+    if role == "member":
+        return common | {
+            "RADIO": _radio(own.radio or options.radio, listens=False),
+            "MEMBER_KEY": site.keys.member(node, generation),
+            "TERM": board["term"],
+            "COLUMNS": tuple(column.name for column in columns),
+            "UNMEASURED": tuple(i for i, column in enumerate(columns) if column.is_text or i in channels),
+        }
+    flow = tuple(_index(columns, name) for name in options.flow)
+    if None in flow and "flow" in options.model_fields_set:
+        raise UserError(f"`flow` names a column that head {node}'s records do not hold.")
+    return common | {
+        "RADIO": _radio(options.radio, listens=True),
+        "UPLINK": _radio(options.uplink, listens=False),
+        "LINK_KEY": site.keys.link(node, generation),
+        "UPDATE_KEY": site.keys.update(node, generation),
+        "WINDOW_SECONDS": options.window_seconds,
+        "ROUND_SECONDS": options.round_seconds,
+        "SUSPECTS": 64 if heap < 64 << 10 else 256,
+        "SAMPLES_PER_THOUSAND": math.ceil(1000 * options.sample_share),
+        "QUEUE_FILES": max(min(options.queue_kb // 4, free_flash // 8192), 3),
+        "UPDATE_LIMIT": heap,
+        "FLOW": None if None in flow else flow,
+        "CHANNELS": channels,
+        "DETECTOR": _detector(options),
+        "ADAPTIVE_SAMPLING": options.adaptive_sampling,
+    }
+
+
+def settings_source(settings: dict[str, Any]) -> str:
+    """`repr` keeps the operator's names and passwords text, whatever is in them."""
+    return "".join(f"{name} = {value!r}\n" for name, value in settings.items())
+
+
+def modules_of(settings: dict[str, Any]) -> list[str]:
+    """The firmware that these settings use. Small boards have no flash to spare for the rest."""
+    wanted = {"head": ["boot", "head"], "member": ["member"], "relay": ["boot", "relay"]}[settings["ROLE"]]
+    wanted += [f"radio_{settings[name][0]}" for name in ("RADIO", "UPLINK") if settings.get(name)]
+    unused = {"head", "relay", "cluster", "sensors", "anomaly_sampling"} - set(wanted)
+    needs = {"RADIO": "cluster", "CHANNELS": "sensors", "ADAPTIVE_SAMPLING": "anomaly_sampling"}
+    return modules_for(wanted, unused - {module for name, module in needs.items() if settings.get(name)})
+
+
+def _index(columns: Sequence[Column], name: str) -> int | None:
+    return next((index for index, column in enumerate(columns) if loose(column.name) == loose(name)), None)
+
+
+def _detector(options: Options) -> tuple[int, ...]:
+    if not options.readings:
+        return ()
+    from motewatch.anomalies import board_settings
+
+    return tuple(board_settings(options.false_alarms, len(options.readings)))
+
+
+def _radio(radio: Radio | None, listens: bool) -> tuple[str, dict[str, Any]] | None:
+    if radio is None:
+        return None
+    options = radio.model_dump(exclude={"kind"}, exclude_none=True)
+    if isinstance(radio, Udp):
+        if not listens and not radio.host:
+            raise UserError("A UDP radio needs its head's address as `host`, so that members can find it.")
+        options["host"] = "" if listens else radio.host
+    if isinstance(radio, EspNow):
+        options["peer"] = b"\xff" * 6 if listens else bytes.fromhex(radio.peer.replace(":", ""))
+    return radio.kind, options

@@ -1,0 +1,77 @@
+"""A model as the module that a head imports: its code, its classes and its known answers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mote.protocol import CLASS_LIMIT
+from motequant.mpy import cross_compile
+from motewatch.errors import UserError
+from motewatch.models import Column, Model, Records
+from motewatch.tables.cells import loose
+
+COLUMN_LIMIT = 254
+_KNOWN_BYTES = 400  # of heap for the records with known answers, until they have been checked
+
+
+@dataclass(frozen=True)
+class Build:
+    description: str
+    mpy: bytes
+
+
+def places(model: Model | None, layout: Sequence[Column]) -> bytes:
+    """Where each of a head's columns goes in the model's record. Those that it ignores go after."""
+    wanted = [loose(column.name) for column in model.columns] if model else []
+    names = [loose(column.name) for column in layout]
+    if model and (missing := [column.name for column in model.columns if loose(column.name) not in names]):
+        raise UserError(
+            f"The model needs {', '.join(missing)}, which this cluster's records do not hold. "
+            "Train it on the site's columns, or change `columns` in the inventory and flash the cluster."
+        )
+    if len(layout) > COLUMN_LIMIT or (model and len(model.classes) > CLASS_LIMIT):
+        raise UserError(f"A head takes at most {COLUMN_LIMIT} columns and {CLASS_LIMIT} classes.")
+    order = wanted + [name for name in names if name not in wanted]
+    return bytes([*map(order.index, names), 255])
+
+
+def model_builds(
+    model: Model | None,
+    version: int,
+    layout: Sequence[Column],
+    arch: str,
+    backend: str | None = None,
+    room: int = 1 << 30,
+) -> Iterator[Build]:
+    """The builds that may fit in `room` bytes of heap, fastest first. With no model, a head collects."""
+    facts: dict[str, object] = {"VERSION": version, "PLACES": places(model, layout)}
+    if model is None:
+        facts |= {"CLASSES": ("",), "NORMAL": -1, "KNOWN": ()}
+        sources = iter([("no model: it collects records", "def run(record, scores):\n    pass\n")])
+    else:
+        records = _probing_records(model)
+        known = tuple((r.tobytes(), s.tobytes()) for r, s in zip(records, model.scores(records), strict=True))
+        normal = -1 if model.normal_class is None else model.normal_class
+        facts |= {"CLASSES": tuple(model.classes), "NORMAL": normal, "KNOWN": known}
+        sources = model.board_sources(arch, backend)
+    # `repr` keeps the names of classes text, whatever is in them.
+    ending = "".join(f"{name} = {value!r}\n" for name, value in facts.items())
+    for description, source in sources:
+        mpy = cross_compile(f"{source}\n{ending}", "model", arch)
+        # Loaded code takes about what its file does. The board's own trial has the last word.
+        if 0.9 * len(mpy) <= room:
+            yield Build(description, mpy)
+
+
+def _probing_records(model: Model) -> Records:
+    """A few made-up records that the model is least sure of, where a wrong step shows most."""
+    random = np.random.default_rng(0)
+    shape = (2000, len(model.columns))
+    records = (np.exp(random.uniform(-4, 7, shape)) * random.choice([0, 1, 1, 1, -1], shape)).astype("<f4")
+    scores = model.scores(records)
+    verdicts, sureness = scores.argmax(axis=1), scores.max(axis=1)
+    order = np.argsort(sureness, kind="stable")
+    one_of_each = order[np.unique(verdicts[order], return_index=True)[1]]
+    chosen = list(dict.fromkeys([*one_of_each, *order[:8]]))
+    return records[chosen[: max(_KNOWN_BYTES // (4 * shape[1] + 40), 2)]]

@@ -1,0 +1,103 @@
+"""Asking a board what it is and what is on it."""
+
+import ast
+import re
+from dataclasses import dataclass
+
+from motequant.mpy import ARCHITECTURES
+from motewatch.boards import Board, identify
+from motewatch.errors import UserError
+from motewatch.repl import Repl
+
+FORMAT = 1  # of the files that we keep on a board
+
+_QUESTIONS = """
+import gc, os, sys
+def _has(module, name):
+    try:
+        return hasattr(__import__(module), name)
+    except ImportError:
+        return False
+_needs = (('hashlib', 'sha256'), ('select', 'poll'), ('json', 'load'), ('os', 'urandom'), ('os', 'statvfs'),
+          ('binascii', 'a2b_base64'), ('machine', 'unique_id'), ('array', 'array'), ('math', 'exp'))
+print(repr((
+    tuple(sys.implementation.version[:3]), getattr(sys.implementation, '_mpy', 0),
+    getattr(sys.implementation, '_machine', sys.platform), ['.'.join(n) for n in _needs if not _has(*n)],
+    gc.mem_free() + gc.mem_alloc(),
+)))
+"""
+_STORAGE = """
+import machine
+_root = '/flash' if '/flash/lib' in sys.path else ''
+try:
+    import vfs
+    _kind = [repr(type(fs)) for fs, at in vfs.mount() if at == (_root or '/')][0]
+except Exception:
+    _kind = ''
+print(repr((_root, machine.unique_id(), os.statvfs(_root or '/'), _kind)))
+"""
+
+
+@dataclass(frozen=True)
+class Installation:
+    """What `lib/mote/__init__.py` says. Replacing that one file is what switches firmware."""
+
+    site: str
+    node: int
+    generation: int
+    code: str
+
+    def pointer(self) -> bytes:
+        facts = f"format {FORMAT}, site {self.site}, node {self.node}, generation {self.generation}"
+        return f"# Motewatch: {facts}\n__path__ = {self.code!r}\n".encode()
+
+
+@dataclass(frozen=True)
+class Facts:
+    board: Board
+    version: tuple[int, ...]
+    unique_id: str
+    heap: int
+    root: str
+    block_size: int
+    is_fat: bool
+    installation: Installation | None
+
+    @property
+    def home(self) -> str:
+        return f"{self.root}/motewatch"
+
+    @property
+    def pointer_path(self) -> str:
+        return f"{self.root}/lib/mote/__init__.py"
+
+
+def probe(repl: Repl) -> Facts:
+    version, mpy, machine, missing, heap = repl.evaluate_last(_QUESTIONS)
+    arch = ARCHITECTURES[mpy >> 10 & 15] if mpy >> 10 & 15 < len(ARCHITECTURES) else ARCHITECTURES[0]
+    oldest = (1, 24) if arch == "rv32imc" else (1, 23)
+    number = ".".join(map(str, version))
+    if version < oldest:
+        raise UserError(f"This board runs MicroPython {number}. Install {oldest[0]}.{oldest[1]} or later.")
+    if (mpy & 255, mpy >> 8 & 3) != (6, 3):
+        raise UserError(f"MicroPython {number} on this board does not load .mpy 6.3. Upgrade Motewatch.")
+    if missing:
+        raise UserError(f"This build of MicroPython lacks {', '.join(missing)}. Install a standard one.")
+    root, unique_id, space, kind = repl.evaluate_last(_STORAGE)
+    # Older builds do not name their filesystem, but FAT alone has blocks of one 512 B sector.
+    is_fat = "Fat" in kind if kind else space[0] == 512
+    installation = _parse_pointer(repl.read(f"{root}/lib/mote/__init__.py"))
+    return Facts(
+        identify(machine, arch), version, unique_id.hex(), heap, root, space[0], is_fat, installation
+    )
+
+
+def _parse_pointer(text: bytes | None) -> Installation | None:
+    if text is None:
+        return None
+    if (form := re.match(rb"# Motewatch: format (\d+)", text)) and int(form[1]) > FORMAT:
+        raise UserError("A newer Motewatch flashed this board. Upgrade Motewatch.")
+    found = re.match(rb"# Motewatch: .*site (\w+), node (\d+), generation (\d+)\n__path__ = ('.*')", text)
+    if not found:
+        raise UserError("The board has a package of its own called lib/mote. Rename it, and flash again.")
+    return Installation(found[1].decode(), int(found[2]), int(found[3]), ast.literal_eval(found[4].decode()))

@@ -1,0 +1,131 @@
+"""The ways by which frames reach the sink."""
+
+import logging
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Protocol
+
+import serial
+
+from mote import wire
+from mote.protocol import FRAME_LIMIT, UPLOAD, WAKE
+from mote.stream import Unstuffer, stuff
+from motewatch.errors import UserError
+from motewatch.ports import Port
+
+log = logging.getLogger(__name__)
+
+Reply = Callable[[bytes], None]  # sends a frame back the way that one came; a failure is a lost frame
+Deliver = Callable[[bytes, Reply], None]
+
+_WAKE = stuff(wire.seal(b"", WAKE, 0, 0, 0))
+
+
+class Link(Protocol):
+    def start(self, deliver: Deliver) -> None:
+        """Call `deliver`, from a thread of the link's own, for each frame that comes."""
+
+    def close(self) -> None: ...
+
+
+class SerialLink:
+    """A head or a relay on a serial port. It follows the board through resets and unplugging."""
+
+    def __init__(self, name: str, baudrate: int = 115200, wait: bool = False) -> None:
+        self._port = Port(name, baudrate)
+        self._closing = threading.Event()
+        self._writing = threading.Lock()
+        self._thread: threading.Thread | None = None
+        self._serial = None if wait and not self._port.exists() else self._port.open()
+
+    def start(self, deliver: Deliver) -> None:
+        self._thread = threading.Thread(target=self._run, args=(deliver,), daemon=True)
+        self._thread.start()
+
+    def send(self, frame: bytes) -> None:
+        self._write(stuff(frame))
+
+    def close(self) -> None:
+        self._closing.set()
+        if self._thread:
+            self._thread.join()
+        if self._serial:
+            self._serial.close()
+
+    def _write(self, data: bytes) -> None:
+        with self._writing, suppress(OSError):
+            if self._serial:
+                self._serial.write(data)
+
+    def _run(self, deliver: Deliver) -> None:
+        while not self._closing.is_set():
+            try:
+                self._serial = self._serial or self._port.open()
+                self._read(self._serial, deliver)
+            except (OSError, UserError):
+                with self._writing:
+                    if self._serial:
+                        log.warning("Lost %s. Waiting for it to come back.", self._port.name)
+                        self._serial.close()
+                    self._serial = None
+                self._closing.wait(0.25)
+
+    def _read(self, port: serial.Serial, deliver: Deliver) -> None:
+        unstuffer, recent, is_heard = Unstuffer(), b"", False
+        port.reset_input_buffer()  # old frames would mislead the sink about the time
+        wakes, next_wake = 0, 0.0
+        while not self._closing.is_set():
+            if not is_heard and time.monotonic() >= next_wake:
+                # A board that a tool left at the REPL shows its prompt in answer to these two bytes.
+                self._write(_WAKE + (b"\x02\r" if wakes == 2 else b""))
+                wakes, next_wake = wakes + 1, time.monotonic() + min(0.25 * (wakes + 1), 5)
+            data = port.read(port.in_waiting or 1)
+            recent = (recent + data)[-5:]
+            if not is_heard and recent == b"\n>>> ":
+                self._write(b"\x04")  # a soft reset, which runs main.py
+                recent = b""
+            for byte in data:
+                if frame := unstuffer.take(byte):
+                    is_heard = is_heard or (wire.is_well_formed(frame) and frame[0] == UPLOAD)
+                    deliver(frame, self.send)
+
+
+class UdpLink:
+    def __init__(self, host: str, port: int) -> None:
+        self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)
+        self._socket.settimeout(0.1)
+        try:
+            self._socket.bind((host, port))
+        except OSError as error:
+            self._socket.close()
+            raise UserError(f"Cannot listen for UDP on {host}:{port}: {error.strerror}.") from error
+        self.port: int = self._socket.getsockname()[1]
+        self._closing = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def start(self, deliver: Deliver) -> None:
+        self._thread = threading.Thread(target=self._run, args=(deliver,), daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        if self._thread:
+            self._thread.join()
+        self._socket.close()
+
+    def _run(self, deliver: Deliver) -> None:
+        while not self._closing.is_set():
+            with suppress(OSError):
+                frame, sender = self._socket.recvfrom(FRAME_LIMIT + 1)
+                deliver(frame, self._replier(sender))
+
+    def _replier(self, address: tuple[str, int]) -> Reply:
+        def reply(frame: bytes) -> None:
+            with suppress(OSError):
+                self._socket.sendto(frame, address)
+
+        return reply

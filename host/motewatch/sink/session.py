@@ -1,0 +1,52 @@
+"""A sink for the length of one command, such as `replay` or `update`."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from mote.protocol import FLUSH
+from motewatch.errors import UserError
+from motewatch.sink.calls import Caller
+from motewatch.sink.duties import Duties, record_health
+from motewatch.sink.hub import Sink
+from motewatch.sink.links import SerialLink
+from motewatch.site import Site
+
+
+@contextmanager
+def serial_sink(site: Site, ports: Sequence[str]) -> Iterator[Sink]:
+    with ExitStack() as stack:
+        links = []
+        for port in ports:
+            links.append(SerialLink(port))
+            stack.callback(links[-1].close)
+        with Sink(site, links) as sink, Duties(sink):
+            yield sink
+
+
+def wait_for_heads(sink: Sink, count: int = 1, patience: float = 8) -> list[Caller]:
+    deadline = time.monotonic() + patience
+    while len(sink.heads) < count:
+        if sink.trouble:
+            raise UserError(f"Cannot store in {sink.site.folder}: {sink.trouble}.")
+        if sink.drops["forged"] >= 3 + count:
+            raise UserError(
+                f"The board is not a head of the site at {sink.site.folder}: it is another site's, or "
+                "was revoked or replaced. Give its site with --site, or flash it."
+            )
+        if time.monotonic() > deadline:
+            raise UserError("No head answers on that port. Run `motewatch flash` on it first.")
+        time.sleep(0.02)
+    return [sink.heads[node] for node in sorted(sink.heads)]
+
+
+def drain(sink: Sink, head: Caller) -> None:
+    """Close the head's window, and wait until all that it has queued is stored."""
+    head.call(FLUSH)
+    while head.health()["queued"]:
+        if sink.trouble:
+            raise UserError(
+                f"Cannot store in {sink.site.folder}: {sink.trouble}. The head keeps its reports."
+            )
+        time.sleep(0.05)
+    record_health(sink.site, head)

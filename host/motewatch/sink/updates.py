@@ -1,0 +1,95 @@
+"""Sending a model or a roster to a running head."""
+
+import struct
+import time
+
+from mote import protocol, wire
+from mote.protocol import BEGIN, CHUNK, FINISH, HEAP_RESERVE, MODEL_TARGET, ROSTER_TARGET, UPDATE_START
+from motequant.mpy import ARCHITECTURES, BYTECODE
+from motewatch.errors import UserError
+from motewatch.flashing.model_builds import model_builds
+from motewatch.sink.calls import Caller
+from motewatch.site import Site, catalog, fleet
+
+_CHUNK_SIZE = 220
+_TRIES = 3  # of one build, since a power cut during its trial also undoes it
+_REFUSALS = {
+    protocol.STALE: "it has already had a newer update",
+    protocol.WRONG_ARCHITECTURE: "the update is for another processor",
+    protocol.TOO_LARGE: "the update is too large",
+    protocol.NOT_AUTHENTIC: "the update is damaged, or not meant for this board",
+    protocol.NO_ROOM: "its flash is full",
+}
+
+
+class Refused(UserError):
+    pass
+
+
+def update_header(key: bytes, serial: int, target: int, arch: str, data: bytes) -> bytes:
+    start = struct.pack(UPDATE_START, serial, target, ARCHITECTURES.index(arch), len(data))
+    return start + wire.mac(key, start + data)
+
+
+def transfer(head: Caller, header: bytes, data: bytes) -> None:
+    """Send what the head lacks of a file, and have it switch. It then restarts."""
+    status, offset = _step(head, BEGIN, header)
+    while offset < len(data):
+        status, offset = _step(head, CHUNK, struct.pack("<I", offset) + data[offset : offset + _CHUNK_SIZE])
+        if status == protocol.OUT_OF_ORDER:
+            status, offset = _step(head, BEGIN, header)
+    # If the answer is lost, the repeat finds the head restarted and says OUT_OF_ORDER. Its health will tell.
+    _step(head, FINISH, b"")
+
+
+def _step(head: Caller, command: int, body: bytes) -> tuple[int, int]:
+    status, offset = struct.unpack("<BI", head.call(command, body))
+    if status in _REFUSALS:
+        raise Refused(f"Head {head.node} refused: {_REFUSALS[status]}.")
+    return status, offset
+
+
+def send_roster(site: Site, head: Caller, running_serial: int) -> None:
+    board = fleet.get(site, head.node)
+    if board["roster"] < running_serial:  # the site was restored from a backup
+        fleet.change(site, head.node, roster=running_serial + 1)
+    data = fleet.roster_file(site, head.node)
+    key, serial = site.keys.update(head.node, board["generation"]), int.from_bytes(data[:4], "little")
+    transfer(head, update_header(key, serial, ROSTER_TARGET, BYTECODE, data), data)
+
+
+def send_model(site: Site, head: Caller, version: int) -> str:
+    """Get the head running the fastest build that fits, and return its description."""
+    board, health = fleet.get(site, head.node), head.health()
+    if health["model"] == version:
+        return "it was running already"
+    key = site.keys.update(head.node, board["generation"])
+    room = health["free_heap"] + health["model_heap"] - HEAP_RESERVE
+    layout = catalog.get_layout(site, board["layout"])
+    fault = f"no build fits the {room:,} B of heap that it has for a model"
+    model = catalog.get_model(site, version)
+    for build in model_builds(model, version, layout, board["arch"], board["backend"], room):
+        for _ in range(_TRIES):
+            serial = health["update_serial"] + 1
+            transfer(head, update_header(key, serial, MODEL_TARGET, board["arch"], build.mpy), build.mpy)
+            health = head.health(patience=60)
+            if health["model"] == version:
+                return build.description
+            fault = (
+                _why_undone(site, head.node, serial) if health["update_serial"] == serial else "it lost power"
+            )
+            if "lost power" not in fault or "Error" in fault:
+                break
+    raise Refused(f"Head {head.node} keeps model {health['model']}: {fault}.")
+
+
+def _why_undone(site: Site, head: int, serial: int) -> str:
+    for _ in range(50):
+        row = site.db.execute(
+            "SELECT fault FROM boots WHERE head = ? AND fault LIKE ? ORDER BY id DESC LIMIT 1",
+            (head, f"update {serial} undone:%"),
+        ).fetchone()
+        if row:
+            return row[0].partition(": ")[2]
+        time.sleep(0.1)
+    return "it hung, crashed or lost power"

@@ -1,0 +1,113 @@
+"""The inventory file, which describes a whole fleet."""
+
+import json
+import tomllib
+from collections import Counter
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+
+from motewatch.errors import UserError
+from motewatch.site import Site, fleet
+from motewatch.site.options import Options, Radio, Strict, explain
+
+_SIZE_LIMIT = 32 << 20
+
+
+class Entry(Strict):
+    node: int
+    name: str | None = Field(None, max_length=80)
+    x: float | None = Field(None, allow_inf_nan=False)
+    y: float | None = Field(None, allow_inf_nan=False)
+    unique_id: str | None = Field(None, pattern=r"^([0-9a-fA-F]{2})+$")
+
+
+class HeadEntry(Entry, Options):
+    members: list[int] = []
+
+
+class MemberEntry(Entry):
+    head: int
+    radio: Radio | None = None  # only where its pins differ from its head's
+
+
+class RelayEntry(Entry):
+    radio: Radio
+
+
+class Wifi(Strict):
+    ssid: str
+    password: str = ""
+
+
+class Inventory(Options):
+    """Options at the top are the defaults of every head."""
+
+    version: Literal[1] = 1
+    wifi: Wifi | None = None
+    head: list[HeadEntry] = []
+    member: list[MemberEntry] = []
+    relay: list[RelayEntry] = []
+
+
+def read_inventory(path: Path) -> Inventory:
+    if path.stat().st_size > _SIZE_LIMIT:
+        raise UserError(f"{path} is over {_SIZE_LIMIT >> 20} MB, which is too large for an inventory.")
+    try:
+        return Inventory.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except ValidationError as error:
+        raise UserError(f"In {path}, {explain(error)}") from None
+    except ValueError as error:
+        raise UserError(f"{path} is not TOML in UTF-8: {error}") from None
+
+
+def apply_inventory(site: Site, inventory: Inventory) -> list[int]:
+    """Add and update the boards that it names, and leave the rest. Return those to be flashed."""
+    members = _all_members(inventory)
+    nodes = [entry.node for entry in [*inventory.head, *members, *inventory.relay]]
+    if repeated := [node for node, times in Counter(nodes).items() if times > 1]:
+        raise UserError(f"The inventory names node {repeated[0]} twice.")
+    defaults = _options(inventory, inventory.wifi)
+    to_flash = []
+    with site.transaction():
+        for head in inventory.head:
+            to_flash += _enter(site, head, "head", defaults | _options(head, inventory.wifi))
+        for relay in inventory.relay:
+            to_flash += _enter(site, relay, "relay", _options(relay, inventory.wifi))
+        for member in members:
+            to_flash += _enter(site, member, "member", _options(member, inventory.wifi))
+            fleet.move(site, member.node, member.head)
+    return to_flash
+
+
+def _all_members(inventory: Inventory) -> list[MemberEntry]:
+    described = {(member.node, member.head) for member in inventory.member}
+    listed = [(node, head.node) for head in inventory.head for node in head.members]
+    return inventory.member + [
+        MemberEntry(node=n, head=head) for n, head in listed if (n, head) not in described
+    ]
+
+
+def _options(entry: Strict, wifi: Wifi | None) -> dict[str, Any]:
+    options = entry.model_dump(mode="json", include=set(Options.model_fields), exclude_unset=True)
+    for name in ("radio", "uplink"):
+        if wifi and options.get(name, {}).get("kind") == "udp":
+            options[name] = wifi.model_dump() | options[name]
+    return options
+
+
+def _enter(site: Site, entry: Entry, role: str, options: dict[str, Any]) -> list[int]:
+    board = fleet.add(site, entry.node, role)
+    fleet.change(site, entry.node, name=entry.name, x=entry.x, y=entry.y, options=json.dumps(options))
+    if entry.unique_id and (unique_id := entry.unique_id.lower()) != board["unique_id"]:
+        taken = site.db.execute("SELECT node FROM boards WHERE unique_id = ?", (unique_id,)).fetchone()
+        if board["flashed"] or taken:
+            other = taken[0] if taken else entry.node
+            raise UserError(
+                f"Board {unique_id} cannot be node {entry.node} while node {other} is as it is. "
+                f"`motewatch fleet replace {other}` frees it."
+            )
+        fleet.change(site, entry.node, unique_id=unique_id)
+    is_current = board["flashed"] and json.loads(board["options"]) == options
+    return [] if is_current or board["revoked"] else [entry.node]
