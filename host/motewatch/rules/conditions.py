@@ -82,12 +82,6 @@ class Rule(Checked):
     confidence: Share
     chi2: float = Field(ge=0)
 
-    @model_validator(mode="after")
-    def _has_one_condition_a_column(self) -> Self:
-        if len({condition.column for condition in self.conditions}) < len(self.conditions):
-            raise ValueError("a rule has two conditions on one column")
-        return self
-
     def __str__(self) -> str:
         return " and ".join(map(str, self.conditions))
 

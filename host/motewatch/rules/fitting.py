@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from motewatch.rules import classifier as integer
@@ -23,6 +22,7 @@ ALL_CLUSTERS = 40  # with many classes each gets fewer, to fit a small board
 ROWS_A_CLUSTER = 20
 LEAST_VARIANCE = 2  # rounding moves points about this much, and it keeps the whitening within 16 bits
 LEAST_REACH = 2  # nats: a class of identical rows still accepts those that are very near
+ERROR_SLACK = 0.005
 UNKNOWN_RATE = 0.01
 STRAYS_AN_ATTACK = 0.03
 
@@ -32,10 +32,17 @@ def fit_classifier(
 ) -> Classifier:
     """`votes`, rules by axes, gives the rules' weights where they should not be fitted."""
     examples = _merge_alike(rules, examples)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    # scikit-learn takes merged rows for too few, and warns.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         weights = _to_integers(_votes(rules, examples, settings) if votes is None else votes, rules, examples)
         points = Projection(rules, weights, examples.columns).points(examples.records)
-        gaussians = _fit_gaussians(points, examples, settings.ridge, seed)
+        choices = [_fit_gaussians(points, examples, ridge, seed) for ridge in settings.ridges]
+    # Wide Gaussians carry over better to new rows, but blur classes that lie close together.
+    verdicts = [class_costs(points, each).argmin(axis=0) for each in choices]
+    errors = [np.average(each != examples.targets, weights=examples.weights) for each in verdicts]
+    gaussians = next(
+        each for each, error in zip(choices, errors, strict=True) if error <= min(errors) + ERROR_SLACK
+    )
     costs = class_costs(points, gaussians)
     return Classifier(
         weights=tuple(map(tuple, weights.tolist())),
@@ -132,6 +139,8 @@ def _limit(costs: NDArray[np.int32], examples: Examples, label: int, unknown_rat
     if not unknown_rate:
         return MAX_COST
     usual = np.quantile(costs[own], 1 - unknown_rate, weights=examples.weights[own], method="inverted_cdf")
+    # A few rows understate how far their class reaches.
+    usual = usual + integer.COST_UNIT * min(100 / examples.weights[own].sum(), LEAST_REACH)
     return int(min(max(usual, costs[own].min() + LEAST_REACH * integer.COST_UNIT), MAX_COST))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motewatch.errors import UserError
-from motewatch.rules.conditions import INTRUSION, Rule
+from motewatch.rules.conditions import INTRUSION, Condition, Rule
 from motewatch.rules.evolution import Evolution
 from motewatch.rules.items import RowSets, class_items, paper_items
 from motewatch.rules.pools import NO_ITEM, Pools
@@ -30,7 +30,9 @@ class Miner:
             self.items = paper_items(records, columns)
         if not self.items:
             raise UserError("No rule can be made, because no column varies from row to row.")
-        item_columns = np.unique([item.column for item in self.items], return_inverse=True)[1]
+        # A rule has one item a column. A column's lower bounds count as another, so that ranges can form.
+        slots = [repr((item.column, settings.cut_by_class and item.above is not None)) for item in self.items]
+        item_columns = np.unique(slots, return_inverse=True)[1]
         rows = RowSets(self.items, examples.records, pool_of[examples.targets], columns)
         few = sample_of(examples, EVOLUTION_ROWS, random)
         few_rows = RowSets(self.items, few.records, pool_of[few.targets], columns)
@@ -46,6 +48,12 @@ class Miner:
             if self.pools.are_full:
                 return
 
+    def _conditions(self, rule: NDArray[np.intp]) -> tuple[Condition, ...]:
+        """In the table's order, and a lower bound before its upper one."""
+        names = [column.name for column in self.sample.columns]
+        conditions = (self.items[item] for item in rule if item != NO_ITEM)
+        return tuple(sorted(conditions, key=lambda each: (names.index(each.column), each.above is None)))
+
     def rules(self) -> tuple[Rule, ...]:
         """By class, and the strongest first."""
         # Equal votes need two pools to compare, and weighted ones do not.
@@ -58,9 +66,7 @@ class Miner:
         figures = self.pools.figures(np.array(self.pools.rules))
         return tuple(
             Rule(
-                conditions=tuple(
-                    self.items[item] for item in sorted(self.pools.rules[at]) if item != NO_ITEM
-                ),
+                conditions=self._conditions(self.pools.rules[at]),
                 label=self.labels[figures.pool[at]],
                 support=round(float(figures.support[at]), 7),
                 class_support=round(float(figures.class_support[at]), 5),

@@ -16,7 +16,7 @@ class Settings:
     distance: float = 0.9  # 0 is plain GNP
     max_rules: int | None = 200  # shared equally among the pools
     weigh_rules: bool = True  # or give each rule of a pool the same say
-    ridge: float = 0.1  # widens each Gaussian by this share of the variance of all rows
+    ridges: tuple[float, ...] = (0.1, 0.01, 0.001)  # shares of the overall variance to widen Gaussians by
     unknown_rate: float | None = None  # the share of each class's training rows that is called unknown
 
 
@@ -31,6 +31,6 @@ PAPER = Settings(
     distance=0.98,
     max_rules=None,
     weigh_rules=False,
-    ridge=0.001,
+    ridges=(0.001,),
     unknown_rate=0.01,
 )

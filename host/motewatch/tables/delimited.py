@@ -65,6 +65,7 @@ def _fit_header(names: Row, width: int) -> Row:
 
 def read_body(source: str, data: bytes, dialect: Dialect, first_line: int, width: int) -> Part:
     """The rows from `first_line` on, in numbered columns. Plain numbers are parsed, and the rest is text."""
+    data = data.rstrip(b"\n") if data.endswith(b"\n\n") else data
     line_count = data.count(b"\n") + (not data.endswith(b"\n"))
     limits.check_shape(source, line_count, width)
     lines: Sequence[int] = range(first_line, line_count + 1)
