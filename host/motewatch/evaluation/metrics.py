@@ -1,6 +1,7 @@
 """How right a model's verdicts are."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from motewatch.errors import UserError
 from motewatch.evaluation.labels import number_labels
 from motewatch.evaluation.verdicts import margins
-from motewatch.models import Model, Records
+from motewatch.models import Column, Model, Records
 
 MARGIN_QUANTILES = (0.01, 0.05, 0.1, 0.25, 0.5)
 MAX_UNSEEN_CLASSES = 200
@@ -27,11 +28,18 @@ class Metrics:
 
     @classmethod
     def count(
-        cls, classes: tuple[str, ...], truth: NDArray[np.intp], verdicts: NDArray[np.intp], normal: int | None
+        cls,
+        classes: tuple[str, ...],
+        truth: NDArray[np.intp],
+        verdicts: NDArray[np.intp],
+        normal_class: int | None,
+        is_head: NDArray[np.bool_] | bool = False,
     ) -> "Metrics":
         size = len(classes)
+        confusion = np.bincount(truth * size + verdicts, minlength=size**2).reshape(size, size)
+        false_alarms = (verdicts != truth)[is_head & (truth == normal_class)]
         return cls(
-            classes, np.bincount(truth * size + verdicts, minlength=size**2).reshape(size, size), normal
+            classes, confusion, normal_class, float(false_alarms.mean()) if len(false_alarms) else None
         )
 
     @property
@@ -107,14 +115,13 @@ def measure(
     classes, truth = number_labels(labels, model.classes)
     if (unseen := len(classes) - len(model.classes)) > MAX_UNSEEN_CLASSES:
         raise UserError(f"{unseen:,} labels are no class of the model. Name the right column with --label.")
-    verdicts = scores.argmax(axis=1)
-    metrics = Metrics.count(classes, truth, verdicts, model.normal_class)
-    names = [column.name for column in model.columns]
-    if records is not None and HEAD_COLUMN in names:
-        honest_heads = (records[:, names.index(HEAD_COLUMN)] == 1) & (truth == model.normal_class)
-        if honest_heads.any():
-            return replace(metrics, head_false_alarm_rate=float((verdicts != truth)[honest_heads].mean()))
-    return metrics
+    is_head = False if records is None else cluster_heads(model.columns, records)
+    return Metrics.count(classes, truth, scores.argmax(axis=1), model.normal_class, is_head)
+
+
+def cluster_heads(columns: Sequence[Column], records: Records) -> NDArray[np.bool_]:
+    """Which records say that their node led a cluster."""
+    return (records[:, [column.name == HEAD_COLUMN for column in columns]] == 1).any(axis=1)
 
 
 def margin_summary(scores: NDArray[np.int8]) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 import motequant
 from motequant import tflite
 from motequant.encoding import COLD, HOT, Curve, Encoding, OneHot, order_keys
-from motequant.write import with_metadata
 from motewatch.errors import UserError
 from motewatch.models.base import Column, Records
 
@@ -35,7 +34,7 @@ class NetworkModel:
         text = tflite.read(data).metadata.get(METADATA_NAME)
         if text is None:
             raise UserError(
-                "This .tflite file does not name its columns and classes. Give it those with `motewatch convert`."
+                "This .tflite file names no columns or classes. Give it those with `motewatch convert`."
             )
         try:
             model = cls(data, **_read_description(json.loads(text)))
@@ -67,7 +66,7 @@ class NetworkModel:
         return model
 
     @cached_property
-    def program(self) -> Any:
+    def program(self) -> motequant.Program:
         return motequant.lower(tflite.read(self.network), self.encoding)
 
     def check(self) -> None:
@@ -90,9 +89,10 @@ class NetworkModel:
             "encoding": [asdict(part) for part in self.encoding],
             "training": self.training,
         }
-        return with_metadata(
-            self.network, METADATA_NAME, json.dumps(description, separators=(",", ":")).encode()
-        )
+        text = json.dumps(description, separators=(",", ":")).encode()
+        if tflite.read(self.network).metadata.get(METADATA_NAME) == text:
+            return self.network
+        return tflite.with_metadata(self.network, METADATA_NAME, text)
 
 
 def _read_description(description: Any) -> dict[str, Any]:

@@ -26,7 +26,7 @@ def train_model(
     classes: Sequence[str] = (),
     progress: Progress = lambda done: None,
 ) -> Model:
-    """Train on every row. The model's classes are those of `classes` that have rows, then the rest by name."""
+    """Train on every row. Those of `classes` that have rows come first, then the rest by name."""
     options = options or Options()
     train = trainer_of(options.model)
     examples = _examples(records, labels, tuple(columns), weights, classes, options.normal)
@@ -72,7 +72,7 @@ def check_classes(classes: Sequence[str]) -> None:
         raise UserError("There are no rows to train on.")
     if len(classes) == 1:
         raise UserError(
-            f"Every row is labelled {classes[0]!r}, and one class is too few to train on. Add rows of another."
+            f"Every row is labelled {classes[0]!r}, and training needs two classes. Add rows of another."
         )
     if len(classes) > MAX_CLASSES:
         raise UserError(

@@ -62,7 +62,7 @@ def choose_columns(
     # The order is what a convolution slides along and what members send, so a known set has only one.
     places = {name: place for place, name in enumerate(_known_features(table))}
     features.sort(key=lambda name: places.get(name, -1))
-    return Choice(tuple(_describe(table, name) for name in features), left_out)
+    return Choice(tuple(describe_column(table, name) for name in features), left_out)
 
 
 def clock_column(table: Table) -> str | None:
@@ -73,7 +73,7 @@ def _known_features(table: Table) -> tuple[str, ...]:
     return {"wsn-ds": known.WSN_DS_FEATURES, "kdd": known.KDD_FEATURES}.get(table.kind or "", ())
 
 
-def _describe(table: Table, name: str) -> Column:
+def describe_column(table: Table, name: str) -> Column:
     if not table.is_text(name):
         return Column(name)
     counts = table.texts(name).drop_nulls().alias("text").value_counts()

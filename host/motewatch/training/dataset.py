@@ -46,10 +46,12 @@ class Dataset:
     records: Records
     labels: NDArray[np.str_]
     training_rows: NDArray[np.intp]
-    test_rows: NDArray[np.intp]
+    test_rows: NDArray[np.intp]  # none, if another table is the test
+    test_records: Records
+    test_labels: NDArray[np.str_]
 
 
-def prepare(table: Table, selection: Selection, options: Options) -> Dataset:
+def prepare(table: Table, selection: Selection, options: Options, test: Table | None = None) -> Dataset:
     label = table.label_column(selection.label)
     labels = table.labels(label)
     classes, targets = number_labels(labels)
@@ -63,12 +65,20 @@ def prepare(table: Table, selection: Selection, options: Options) -> Dataset:
     columns, left_out = choose_columns(table, label, targets, drop, keep)
     records = table.records(columns)
     rows = _distinct_full_rows(records, targets) if as_published else np.arange(len(table))
-    held_out = _split(table, rows, targets[rows], selection, options.seed)
+    held_out = _split(
+        table, rows, targets[rows], selection if test is None else Selection(holdout=0), options.seed
+    )
     if len(np.unique(targets[rows[~held_out]])) == 1:
         raise UserError(
             "This split leaves only one class to train on. Choose another --split, or hold out less."
         )
-    return Dataset(label, columns, left_out, records, labels, rows[~held_out], rows[held_out])
+    test_rows = rows[held_out]
+    tested = (
+        (records[test_rows], labels[test_rows])
+        if test is None
+        else (test.records(columns), test.labels(label, classes))
+    )
+    return Dataset(label, columns, left_out, records, labels, rows[~held_out], test_rows, *tested)
 
 
 def _distinct_full_rows(records: Records, targets: NDArray[np.intp]) -> NDArray[np.intp]:

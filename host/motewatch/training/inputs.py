@@ -1,11 +1,10 @@
 """Fitting the input encoding, which decides how each column spends its 256 levels."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
-from motequant.encoding import COLD, HOT, Curve, Encoding, OneHot, order_keys
+from motequant.encoding import COLD, HOT, Curve, OneHot, order_keys
+from motewatch.errors import UserError
 from motewatch.training.options import Examples
 
 MAX_KNOTS = 16  # the board holds a table entry for each
@@ -23,20 +22,17 @@ def fit_encoding(examples: Examples, linear: bool = False) -> list[Part]:
     encoding: list[Part] = []
     for number, column in enumerate(examples.columns):
         cells = examples.records[:, number]
-        known = np.isfinite(cells)
-        if known.any() and cells[known].min() < cells[known].max():
-            # The sample may miss the ends of the range, so they join it with no weight.
-            sample = np.append(cells[rows], [cells[known].min(), cells[known].max()])
-            finite = np.isfinite(sample)
-            values, places = np.unique(sample[finite], return_inverse=True)
-            mass = np.bincount(places, np.append(weights, [0, 0])[finite]) + 1e-12
-            if column.is_text:
-                commonest = np.sort(np.argsort(-mass, kind="stable")[:MAX_CATEGORIES])
-                encoding.append(OneHot(number, tuple(values[commonest].tolist())))
-            else:
-                encoding.append(_fit_curve(number, values, mass / mass.sum(), linear))
-        if known.any() and np.isnan(cells).any():
+        values, mass = _distribution(cells, rows, weights)
+        if len(values) > 1 and column.is_text:
+            commonest = np.sort(np.argsort(-mass, kind="stable")[:MAX_CATEGORIES])
+            encoding.append(OneHot(number, tuple(values[commonest].tolist())))
+        elif len(values) > 1:
+            encoding.append(_fit_curve(number, values, mass, linear))
+        if len(values) and np.isnan(cells).any():
+            # That a cell is empty may be evidence in itself.
             encoding.append(Curve(number, (0.0,), (COLD,), missing=HOT))
+    if not encoding:
+        raise UserError("Every column holds one value throughout, so nothing tells the classes apart.")
     return encoding
 
 
@@ -50,9 +46,16 @@ def linear_curve(column: int, low: float, high: float, missing: int = COLD) -> C
     return Curve(column, tuple(knots.tolist()), tuple(levels.tolist()), missing)
 
 
-def keep_inputs(encoding: Encoding, keep: Sequence[bool]) -> list[Part]:
-    """The encoding with only those inputs for which `keep` is true."""
-    flags = iter(keep)
+def best_inputs(encoding: list[Part], examples: Examples, count: int) -> list[Part]:
+    """The encoding with only the `count` inputs that have the best Fisher scores."""
+    if sum(part.width for part in encoding) <= count:
+        return encoding
+    rows, _ = _balanced_sample(examples.targets)
+    records, targets = examples.records[rows], examples.targets[rows]
+    scores = np.concatenate(
+        [fisher_scores(part.encode(records[:, part.column]), targets) for part in encoding]
+    )
+    flags = iter(np.argsort(np.argsort(-scores, kind="stable")) < count)
     parts: list[Part] = []
     for part in encoding:
         if isinstance(part, OneHot):
@@ -76,6 +79,19 @@ def _balanced_sample(targets: NDArray[np.intp]) -> tuple[NDArray[np.intp], Float
     classes = [np.flatnonzero(targets == target) for target in range(targets.max() + 1)]
     samples = [rows[:: -(-len(rows) // SAMPLE_ROWS)] for rows in classes]
     return np.concatenate(samples), np.concatenate([np.full(len(rows), 1 / len(rows)) for rows in samples])
+
+
+def _distribution(
+    cells: NDArray[np.float32], rows: NDArray[np.intp], weights: Floats
+) -> tuple[NDArray[np.float32], Floats]:
+    """The distinct finite values among `rows`, rising, and the share of the weight that each has."""
+    finite = cells[np.isfinite(cells)]
+    # The sample may miss the ends of the range, so they join it with next to no weight.
+    ends = np.array([finite.min(), finite.max()] if len(finite) else [np.nan, np.nan], np.float32)
+    sample, weights = np.append(cells[rows], ends), np.append(weights, [1e-12, 1e-12])
+    known = np.isfinite(sample)
+    values, places = np.unique(sample[known], return_inverse=True)
+    return values, np.bincount(places, weights[known] / weights[known].sum())
 
 
 def _fit_curve(column: int, values: NDArray[np.float32], mass: Floats, linear: bool) -> Curve:

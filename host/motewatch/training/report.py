@@ -41,7 +41,7 @@ def showing_progress(title: str) -> Iterator[Progress]:
 def study_text(study: Study) -> str:
     paragraphs = ["\n".join(map(printable, _what_was_learnt(study)))]
     if study.metrics is None:
-        return f"{paragraphs[0]}\n\nNo rows were held out, so there are no figures. Use `evaluate` on other rows."
+        return f"{paragraphs[0]}\n\nNo rows were held out. For figures, `evaluate` the model on other rows."
     share = study.repeated_rows / study.metrics.rows
     paragraphs.append(metrics_text(study.metrics))
     paragraphs[-1] += f"\n{study.repeated_rows:,} of these rows ({share:.1%}) repeat a training row."
@@ -52,9 +52,11 @@ def study_text(study: Study) -> str:
 
 def _what_was_learnt(study: Study) -> Iterator[str]:
     data, training = study.dataset, study.model.training
-    yield f"Trained {training['model']} on {training['rows']:,} rows and {len(data.columns)} columns to tell {data.label!r}."
+    size = f"{training['rows']:,} rows and {len(data.columns)} columns"
+    yield f"Trained {training['model']} on {size} to predict {data.label!r}."
     if "shape" in training:
-        yield f"Its shape is {'-'.join(map(str, training['shape']))}, with {training['weight_bytes']:,} bytes of weights."
+        shape = "-".join(map(str, training["shape"]))
+        yield f"Its shape is {shape}, with {training['weight_bytes']:,} bytes of weights."
     if "rules" in training:
         yield f"It has {training['rules']:,} rules, which `motewatch rules` prints."
     for name, reason in data.left_out.items():
@@ -67,7 +69,9 @@ def _what_was_learnt(study: Study) -> Iterator[str]:
         yield f"Active online sampling used {training['aos_share']:.1%} of the rows in a mean round."
     for name, count in training["class_rows"].items():
         if count < FEW_ROWS:
-            yield f"Class {name!r} has only {count} training row(s), too few to rely on. Add more, or mend the label."
+            yield f"Class {name!r} has {count} training row(s), too few to rely on. Add more, or mend a typo."
+    for name in study.metrics.classes[len(study.model.classes) :] if study.metrics else ():
+        yield f"Class {name!r} has no training rows, so its test rows count as wrong."
     if study.model.normal_class is None:
         yield "No class is known to be the normal one. Name it with --normal to get false alarms counted."
     if held_out := training.get("held_out"):

@@ -8,13 +8,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from motewatch.evaluation.assessment import fingerprint
-from motewatch.evaluation.labels import number_labels
 from motewatch.evaluation.metrics import Metrics, margin_summary, measure
-from motewatch.models import Column, Model, Records
+from motewatch.models import Model, Records
 from motewatch.tables import Table
 from motewatch.training import train_model
 from motewatch.training.dataset import Dataset, Selection, prepare
-from motewatch.training.inputs import MAX_CATEGORIES
 from motewatch.training.options import Options, Progress
 
 
@@ -48,51 +46,28 @@ def train_on_table(
 ) -> Study:
     """Train on `table`. Test on `test` if it is given, and else on rows held out as `selection` says."""
     options, selection = options or Options(), selection or Selection()
-    data = prepare(table, selection if test is None else replace(selection, holdout=0), options)
+    data = prepare(table, selection, options, test)
     records, labels = data.records[data.training_rows], data.labels[data.training_rows]
-    if test is None:
-        test_records, test_labels = data.records[data.test_rows], data.labels[data.test_rows]
-    else:
-        test_records, test_labels = (
-            test.records(data.columns),
-            test.labels(data.label, np.unique(labels).tolist()),
-        )
     model = train_model(records, labels, data.columns, options, progress=progress)
     model.training.update(label=data.label, left_out=data.left_out, data_sha256=fingerprint(data.records))
-    if not len(test_records):
+    if not len(data.test_records):
         return Study(model, data, None)
-    scores = model.scores(test_records)
-    metrics = measure(model, scores, test_labels, test_records)
+    scores = model.scores(data.test_records)
+    metrics = measure(model, scores, data.test_labels, data.test_records)
     note_held_out(model, metrics, scores, selection.split if test is None else "test file")
-    baseline = None
-    if forest:
-        classes, targets = number_labels(np.concatenate([labels, test_labels]), model.classes)
-        verdicts = forest_verdicts(records, targets[: len(labels)], test_records, data.columns, options.seed)
-        baseline = Metrics.count(classes, targets[len(labels) :], verdicts, model.normal_class)
-    return Study(model, data, metrics, _count_repeats(test_records, records), baseline)
+    study = Study(model, data, metrics, _count_repeats(data.test_records, records))
+    if not forest:
+        return study
+    from motewatch.training.baseline import random_forest, score_baseline
+
+    return replace(
+        study, forest=score_baseline(random_forest(data.columns, options.seed), data, options.normal)
+    )
 
 
 def note_held_out(model: Model, metrics: Metrics, scores: NDArray[np.int8], split: str) -> None:
     """Keep the held-out figures in the model's description."""
     model.training["held_out"] = {"split": split, **metrics.to_json(), "margins": margin_summary(scores)}
-
-
-def forest_verdicts(
-    records: Records, targets: NDArray[np.intp], test_records: Records, columns: tuple[Column, ...], seed: int
-) -> NDArray[np.intp]:
-    """What a random forest of 100 trees, trained on the raw values, makes of the test rows."""
-    from sklearn.compose import make_column_transformer
-    from sklearn.ensemble import RandomForestClassifier
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import OneHotEncoder
-
-    one_hot = OneHotEncoder(handle_unknown="ignore", max_categories=MAX_CATEGORIES, sparse_output=False)
-    texts = [number for number, column in enumerate(columns) if column.is_text]
-    pipeline = make_pipeline(
-        make_column_transformer((one_hot, texts), remainder="passthrough"),
-        RandomForestClassifier(100, random_state=seed, n_jobs=-1),
-    )
-    return pipeline.fit(records, targets).predict(test_records)
 
 
 def _count_repeats(test_records: Records, records: Records) -> int:

@@ -1,6 +1,6 @@
 """Writing a float network as one int8 .tflite file that TFLite Micro runs."""
 
-from motequant.write.builder import Grid, with_metadata
+from motequant.write.builder import Grid
 from motequant.write.layers import (
     SIGNED_UNIT,
     Convolution,
@@ -19,6 +19,5 @@ __all__ = [
     "Layer",
     "Recurrent",
     "weight_scale",
-    "with_metadata",
     "write_network",
 ]

@@ -90,9 +90,10 @@ class Builder:
                     deprecatedBuiltinCode=code, builtinCode=code, version=_INT8_VERSIONS[name]
                 )
             )
-        return _pack(
-            schema.ModelT(version=3, operatorCodes=codes, subgraphs=[self._graph], buffers=self._buffers)
-        )
+        model = schema.ModelT(version=3, operatorCodes=codes, subgraphs=[self._graph], buffers=self._buffers)
+        file = flatbuffers.Builder()
+        file.Finish(model.Pack(file), file_identifier=b"TFL3")
+        return bytes(file.Output())
 
     def _add_buffer(self, values: NDArray[Any]) -> int:
         data = values.astype(values.dtype.newbyteorder("<")).tobytes()
@@ -117,24 +118,3 @@ class Builder:
             operator.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__[:-1])
             operator.builtinOptions = options
         self._graph.operators.append(operator)
-
-
-def with_metadata(tflite: bytes, name: str, content: bytes) -> bytes:
-    """The same model, with `content` as its metadata entry `name`."""
-    model = schema.ModelT.InitFromPackedBuf(tflite, 0)
-    model.metadata = model.metadata or []
-    entry = next((entry for entry in model.metadata if entry.name == name.encode()), None)
-    if entry is None:
-        entry = schema.MetadataT(name=name, buffer=len(model.buffers))
-        model.metadata.append(entry)
-        model.buffers.append(schema.BufferT())
-    elif bytes(model.buffers[entry.buffer].data) == content:
-        return tflite
-    model.buffers[entry.buffer].data = np.frombuffer(content, np.uint8)
-    return _pack(model)
-
-
-def _pack(model: schema.ModelT) -> bytes:
-    builder = flatbuffers.Builder(1 << 14)
-    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-    return bytes(builder.Output())

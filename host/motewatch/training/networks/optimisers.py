@@ -1,4 +1,4 @@
-"""Update rules, each for one matrix. They are in NumPy, whose calls cost a fraction of torch's at this size."""
+"""Update rules, each for one matrix. At this size, NumPy's calls cost a fraction of torch's."""
 
 from typing import Protocol
 

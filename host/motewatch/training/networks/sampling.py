@@ -51,6 +51,10 @@ class Sampler:
         self.aos_limits = np.array(aos.thresholds(class_sizes.tolist(), epsilon))
         self.times_selected = np.zeros(len(self.rows.targets), np.intp)
 
+    def selected_share(self, rows: int) -> float:
+        """The share of the first `rows` rows that AOS selected in a mean round."""
+        return round(float(self.times_selected[:rows].mean()) / self.rounds, 4)
+
     def __iter__(self) -> Iterator[Batch]:
         return self._by_epochs(self.recipe.epochs) if self.recipe.epochs else self._by_difficulty()
 

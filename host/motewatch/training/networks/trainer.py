@@ -6,13 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from motequant.encoding import Encoding, encode
-from motewatch.errors import UserError
+from motequant.encoding import encode
 from motewatch.models.network import NetworkModel
-from motewatch.training.inputs import fisher_scores, fit_encoding, keep_inputs
+from motewatch.training.inputs import best_inputs, fit_encoding
 from motewatch.training.networks.descent import fit, pretrain
 from motewatch.training.networks.network import Network
 from motewatch.training.networks.recipes import Recipe, recipe_for
@@ -29,51 +27,42 @@ def train(examples: Examples, options: Options, progress: Progress) -> NetworkMo
 
 def train_by_recipe(examples: Examples, recipe: Recipe, options: Options, progress: Progress) -> NetworkModel:
     random = np.random.default_rng(options.seed)
+    encoding = best_inputs(fit_encoding(examples, recipe.linear_inputs), examples, recipe.max_inputs)
     class_sizes = np.bincount(examples.targets)
-    encoding, inputs = _encode(examples, recipe)
-    lifts = 1 / -np.expm1(-class_sizes / RARE_ROWS) if recipe.lift_rare_classes else np.ones(len(class_sizes))
-    rows = Rows(inputs, examples.targets, examples.weights * lifts[examples.targets])
+    weights = examples.weights
+    if recipe.lift_rare_classes:
+        weights = weights / -np.expm1(-class_sizes / RARE_ROWS)[examples.targets]
+    rows = Rows(encode(encoding, examples.records), examples.targets, weights)
     if not recipe.epochs:
         rows = merge_repeats(rows)
     real_rows = len(rows.targets)
     if recipe.lessons:
         rows = with_lessons(rows, random)
-    network = _fitting_network(inputs.shape[1], len(class_sizes), recipe, random)
+    network = _fitting_network(rows.inputs.shape[1], len(class_sizes), recipe, random)
     sampler = Sampler(rows, recipe, options.effort, random, judge=network.probabilities)
     if recipe.aos:
         sampler.use_aos(class_sizes, options.epsilon)
-    head_start = 1 - 1 / (1 + recipe.pretraining * len(recipe.layers))
     with _one_thread():
-        if recipe.pretraining:
-            unlabelled = Sampler(rows, recipe, options.effort * recipe.pretraining, random)
-            pretrain(network, unlabelled, lambda done: progress(head_start * done))
-        fit(network, sampler, lambda done: progress(head_start + (1 - head_start) * done))
-    used = {part.column for part in encoding}
+        _descend(network, sampler, progress)
+    used = {examples.columns[part.column] for part in encoding}
     training = {
-        "unused_columns": [
-            column.name for number, column in enumerate(examples.columns) if number not in used
-        ],
+        "unused_columns": [column.name for column in examples.columns if column not in used],
         "shape": [network.inputs, *(layer.outputs for layer in network.layers)],
         "weight_bytes": network.weight_bytes,
-        "aos_share": round(sampler.times_selected[:real_rows].mean() / sampler.rounds, 4)
-        if recipe.aos
-        else None,
+        "aos_share": sampler.selected_share(real_rows) if recipe.aos else None,
     }
     return NetworkModel(
         network.to_tflite(), examples.columns, examples.classes, examples.normal_class, encoding, training
     )
 
 
-def _encode(examples: Examples, recipe: Recipe) -> tuple[Encoding, NDArray[np.int8]]:
-    encoding = fit_encoding(examples, recipe.linear_inputs)
-    if not encoding:
-        raise UserError("Every column holds one value throughout, so nothing tells the classes apart.")
-    inputs = encode(encoding, examples.records)
-    if inputs.shape[1] <= recipe.max_inputs:
-        return encoding, inputs
-    keep = np.zeros(inputs.shape[1], bool)
-    keep[np.argsort(-fisher_scores(inputs, examples.targets), kind="stable")[: recipe.max_inputs]] = True
-    return keep_inputs(encoding, keep.tolist()), np.ascontiguousarray(inputs[:, keep])
+def _descend(network: Network, sampler: Sampler, progress: Progress) -> None:
+    recipe = sampler.recipe
+    first_part = 1 - 1 / (1 + recipe.pretraining * len(recipe.layers))
+    if recipe.pretraining:
+        unlabelled = Sampler(sampler.rows, recipe, sampler.effort * recipe.pretraining, sampler.random)
+        pretrain(network, unlabelled, lambda done: progress(first_part * done))
+    fit(network, sampler, lambda done: progress(first_part + (1 - first_part) * done))
 
 
 def _fitting_network(inputs: int, classes: int, recipe: Recipe, random: np.random.Generator) -> Network:
