@@ -9,11 +9,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from motequant.board import board_sources
     from motequant.lowering import lower
     from motequant.numpy_backend import run_numpy
     from motequant.program import Program
 
-__all__ = ["Program", "lower", "run_numpy"]
+__all__ = ["Program", "board_sources", "lower", "run_numpy"]
 
 _HOMES = {"Program": "program", "board_sources": "board", "lower": "lowering", "run_numpy": "numpy_backend"}
 

@@ -11,27 +11,34 @@ MAX_ADDED_WEIGHTS = 512
 
 
 def simplify(program: Program) -> Program:
+    """A fused step does its producer's work too, which leaves that one unread, and so dropped."""
+    makers = np.full(program.cell_count, -1)
     readers = np.zeros(program.cell_count, np.int64)
     readers[program.outputs] += 1
-    needed: list[Step] = []
-    for step in reversed(program.steps):
-        if readers[step.outputs.start : step.outputs.stop].any():
-            readers[step.inputs] += 1
-            needed.append(step)
+    for step in program.steps:
+        readers[step.inputs] += 1
     steps: list[Step] = []
-    for step in reversed(needed):
-        if steps and (merged := _merge(steps[-1], step)) and _read_only_by(steps[-1], step, readers):
-            steps[-1] = merged
-        else:
-            steps.append(step)
-    return replace(program, steps=tuple(steps))
+    for step in program.steps:
+        maker = makers[step.inputs.flat[0]]
+        makers[step.outputs] = len(steps)
+        if maker >= 0 and readers[step.inputs].max() == 1:
+            step = _fuse(steps[maker], step) or step
+        steps.append(step)
+    return replace(program, steps=_needed(steps, program))
 
 
-def _read_only_by(first: Step, second: Step, readers: np.ndarray) -> bool:
-    return readers[first.outputs.start : first.outputs.stop].sum() == len(np.unique(second.inputs))
+def _needed(steps: list[Step], program: Program) -> tuple[Step, ...]:
+    is_read = np.zeros(program.cell_count, bool)
+    is_read[program.outputs] = True
+    kept = []
+    for step in reversed(steps):
+        if is_read[step.outputs].any():
+            is_read[step.inputs] = True
+            kept.append(step)
+    return tuple(reversed(kept))
 
 
-def _merge(first: Step, second: Step) -> Step | None:
+def _fuse(first: Step, second: Step) -> Step | None:
     name = f"{first.name}, {second.name}"
     if isinstance(second, Lookup) and isinstance(first, Dense | Lookup):
         if np.array_equal(second.inputs, first.outputs):
@@ -52,7 +59,8 @@ def _pool_the_sums(dense: Dense, pool: Pool, name: str) -> Dense | None:
         return None
     count = len(pool.inputs) // channels
     hop = int(pool.inputs[channels, 0] - pool.inputs[0, 0]) // channels if count > 1 else 1
-    positions = hop * np.arange(count)[:, None, None] + np.arange(size)
+    first = (int(pool.inputs[0, 0]) - dense.outputs.start) // channels
+    positions = first + hop * np.arange(count)[:, None, None] + np.arange(size)
     expected = dense.outputs.start + positions * channels + np.arange(channels)[:, None]
     width = dense.width + (size - 1) * dense.stride
     if (
@@ -68,6 +76,6 @@ def _pool_the_sums(dense: Dense, pool: Pool, name: str) -> Dense | None:
         weights[:, place, place * dense.stride : place * dense.stride + dense.width] = dense.weights
     stride = hop * dense.stride
     return replace(
-        dense, name=name, inputs=dense.inputs[: (count - 1) * stride + width], outputs=pool.outputs,
+        dense, name=name, inputs=dense.inputs[first * dense.stride :][: (count - 1) * stride + width], outputs=pool.outputs,
         weights=weights.reshape(-1, width), bias=dense.bias.repeat(size), stride=stride, pool=size,
     )  # fmt: skip

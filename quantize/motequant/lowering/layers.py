@@ -56,6 +56,12 @@ def _weights(operator: Operator) -> Integers:
     return tensor.data.astype(np.int64).reshape(tensor.shape[0], -1)
 
 
+def _is_sparse(builder: Builder, source: Tensor) -> bool:
+    """A ReLU's results and most counters sit at level 0. A sigmoid's can, but seldom do."""
+    last = builder.steps[-1] if builder.steps else None
+    return _zero(source) == 0 and not (isinstance(last, Lookup) and np.mean(last.table == 0) < 0.25)
+
+
 def _dense(
     builder: Builder, operator: Operator, name: str, cells: Cells, stride: int, products: Any
 ) -> Cells:
@@ -69,10 +75,10 @@ def _dense(
     size = ((cells.size - width) // stride + 1) * channels
     results = builder.emit(
         Dense, name, cells.ravel(), size, weights=weights, bias=bias, stride=stride, scaling=scaling,
-        zero=_zero(output), sparse=_zero(source) == 0, **_clamp(operator),
+        zero=_zero(output), sparse=_is_sparse(builder, source), **_clamp(operator),
     )  # fmt: skip
     step = builder.steps[-1]
-    if isinstance(step, Dense) and np.any(step.reach * 2.0**scaling.left >= INT32_MAX):
+    if isinstance(step, Dense) and np.any(step.reach * 2.0**scaling.left >= INT32_MAX - 256):
         raise ModelError("its sums can overflow 32 bits, where TFLite Micro's answer is undefined")
     return results
 
@@ -143,7 +149,7 @@ def _pool(builder: Builder, operator: Operator, average: bool) -> Cells:
     # Padding takes no part, so windows at the edges are smaller and get steps of their own.
     counts = (windows >= 0).sum(axis=1)
     results = np.empty(len(windows), np.int64)
-    for count in np.unique(counts).tolist():
+    for count in dict.fromkeys(counts.tolist()):
         chosen = windows[counts == count]
         name = f"{'average' if average else 'max'} pool of {count}"
         inputs = chosen[chosen >= 0].reshape(-1, count)

@@ -1,0 +1,41 @@
+"""Compiling a program to a MicroPython module, with one package for each kind of code."""
+
+from collections.abc import Callable, Iterator
+
+from motequant.board import thumb, viper
+from motequant.board.plan import Plan, make_plan
+from motequant.errors import ModelError
+from motequant.mpy import BYTECODE
+from motequant.program import Program
+
+GENERATORS: dict[str, Callable[[Plan, str], Iterator[tuple[int, str]]]] = {
+    "thumb": thumb.modules,
+    "viper": viper.native_modules,
+    "bytecode": viper.bytecode_modules,
+}
+# The ESP8266 has room for only about 500 bytes of native code.
+BYTECODE_ONLY = (BYTECODE, "xtensa")
+
+
+def backends(arch: str) -> list[str]:
+    """Those that `arch` can run, fastest first."""
+    if arch in BYTECODE_ONLY:
+        return ["bytecode"]
+    return ["thumb", "viper", "bytecode"] if arch in thumb.INSTRUCTION_SETS else ["viper", "bytecode"]
+
+
+def board_sources(program: Program, arch: str, backend: str | None = None) -> Iterator[tuple[str, str]]:
+    """Yield (description, source) from the fastest to the smallest of each back end in turn.
+
+    A source defines `run(record, scores)`, which allocates nothing. `record` is a word-aligned buffer
+    of bytes that holds float32 columns or, if the program has no encoding, int8 inputs.
+    """
+    available = backends(arch)
+    if backend is not None and backend not in available:
+        raise ModelError(
+            f"A board of the kind {arch} cannot run {backend!r}. Choose {' or '.join(available)}."
+        )
+    plan = make_plan(program)
+    for name in [backend] if backend else available:
+        for size, source in GENERATORS[name](plan, arch):
+            yield f"{name}, about {size / 1024:.1f} KB", source

@@ -1,0 +1,5 @@
+INSTRUCTION_SETS: dict = {}
+
+
+def modules(plan, arch):
+    return iter(())
