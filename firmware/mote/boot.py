@@ -1,53 +1,71 @@
 """What the `main.py` that `flash` writes runs: the board's role, for ever."""
 
+import gc
 import time
 
 import micropython
 
-from mote import disk, guard, settings
+from mote import disk, guard, settings, slots
+from mote.clock import Clock
+from mote.commands import Commands
+from mote.console import Console
+from mote.head import Head
+from mote.outbox import Outbox
+from mote.protocol import HEAP_RESERVE, ON_PROBATION
+from mote.relay import Relay
+from mote.slots import import_model, load
+from mote.spool import Spool
+from mote.tally import Tally
+from mote.uplink import Uplink
+from mote.watch import Watch
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def start(watchdog: bool = False) -> "Any":
+    global load, import_model
+    if settings.IS_RELAY:
+        return Relay(watchdog)
+    head = Head(None, watchdog)
+    # Code that has run once and is not needed again is 2 KB of a small heap.
+    for part in (Head, Clock, Outbox, Spool, Uplink, Watch, Tally, Console, Commands):
+        del part.__init__
+    del Head._open_radios, load, import_model
+    gc.collect()
+    if slots.read()[1] == ON_PROBATION and gc.mem_free() < HEAP_RESERVE * 3 // 4:
+        raise MemoryError  # the next boot goes back to the old model
+    return head
 
 
 def run() -> None:
+    board = None
     try:
-        _serve()
+        board = start(True)
+        with board:
+            # From here the console looks for Ctrl-C itself, since a damaged frame may hold that byte.
+            micropython.kbd_intr(-1)
+            while True:
+                board.poll(4000)
     except Exception as error:
         micropython.kbd_intr(3)
-        # A fault that is still unreported means that the head cannot start: spare the flash.
-        path = settings.STATE + "/last"
-        seconds = 60 if disk.load(path, "") and not _is_up else 1
-        try:
-            if not _is_up:
-                disk.save(path, repr(error)[:150])
-            print("motewatch:", repr(error))
-            for _ in range(seconds):
-                guard.feed()
-                time.sleep(1)
-        except OSError:
-            pass
-        guard.was_released()  # no tool is waiting, so the next boot arms at once
-        guard.restart()
+        _recover(repr(error)[:150], board is not None)
     finally:
         guard.release()
         micropython.kbd_intr(3)
 
 
-_is_up = False
-
-
-def _serve() -> None:
-    global _is_up
-    if settings.ROLE == "relay":
-        from mote import relay
-
-        if not guard.was_released():
-            guard.arm()
-        micropython.kbd_intr(-1)
-        relay.run()
-    from mote.head import Head
-
-    with Head(watchdog=True) as head:
-        _is_up = True
-        # From here the console looks for Ctrl-C itself, since a damaged frame may hold that byte.
-        micropython.kbd_intr(-1)
-        while True:
-            head.poll(4000)
+def _recover(fault: str, was_up: bool) -> None:
+    try:
+        print("motewatch:", fault)
+        # If the last start failed too, spare the flash.
+        seconds = 60 if not was_up and disk.load(settings.STATE + "last", "") else 1
+        disk.save(settings.STATE + "last", fault)
+        for _ in range(seconds):
+            guard.feed()
+            time.sleep(1)
+    except Exception:
+        pass  # out of heap or flash, and a restart is still the best hope
+    guard.was_released()  # no tool is waiting, so the next boot arms at once
+    guard.restart()

@@ -6,8 +6,8 @@ from mote import disk
 
 
 class Clock:
-    def __init__(self, folder: str) -> None:
-        self.path = folder + "/clock"
+    def __init__(self, prefix: str) -> None:
+        self.path = prefix + "clock"
         # The counts of lost entries ride along, because they change when the clock is saved anyway.
         self.boot, self.age, self.lost = disk.load(self.path, (0, 0, [0, 0, 0]))
         self.boot += 1

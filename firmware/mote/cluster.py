@@ -39,7 +39,7 @@ _NAMED_SILENT = const(255)
 class Cluster:
     def __init__(self, watch: "Watch", radio: "Radio", drops: list[int]) -> None:
         self.watch, self.radio, self.drops = watch, radio, drops
-        self.roster = roster = Roster(settings.CODE + "/roster", settings.UPDATE_KEY)
+        self.roster = roster = Roster(settings.CODE + "roster", settings.UPDATE_KEY)
         # Numbers start afresh at each boot, and a report must name the boot. So nothing
         # can be replayed across a reset, and neither side writes to flash.
         self.sequences = array("I", bytes(4 * roster.size))

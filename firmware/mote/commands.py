@@ -3,7 +3,7 @@
 import gc
 import struct
 
-from mote import disk, settings, slots, wire
+from mote import disk, settings, slots, update, wire
 from mote.protocol import (
     ANSWER,
     BEGIN,
@@ -80,9 +80,7 @@ class Commands:
         elif command == DRILL and head.cluster:
             node, seconds = struct.unpack_from("<II", body)
             head.cluster.drill = (node, head.clock.age + seconds, body[8:])
-        elif BEGIN <= command <= FINISH:
-            from mote import update
-
+        elif settings.UPDATE_LIMIT and BEGIN <= command <= FINISH:
             answer = update.obey(command, body)
             self.must_restart = command == FINISH and not answer[0]
             return answer
@@ -114,6 +112,6 @@ class Commands:
             gc.mem_free(),
             head.model_heap,
         ]
-        numbers += [disk.free(settings.STATE), len(outbox.waiting) + sum(map(len, outbox.spool.files))]
+        numbers += [disk.free(settings.HOME), len(outbox.waiting) + sum(map(len, outbox.spool.files))]
         numbers += clock.lost + head.drops + [head.watch.tally.numbers[EVICTED]]
         return struct.pack("<16i", *numbers)

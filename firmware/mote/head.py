@@ -8,7 +8,6 @@ with Head(on_alert=print) as head:
 import gc
 import select
 import struct
-import sys
 
 from mote import disk, guard, settings, slots, wire
 from mote.clock import Clock
@@ -21,7 +20,6 @@ from mote.protocol import (
     COMMAND,
     ELEMENT_LANE,
     FORGED,
-    HEAP_RESERVE,
     MALFORMED,
     ON_PROBATION,
     OUTDATED,
@@ -32,7 +30,7 @@ from mote.protocol import (
     WAKE,
 )
 from mote.spool import Spool
-from mote.stream import StreamRadio
+from mote.console import Console
 from mote.uplink import Uplink
 from mote.viper import const
 from mote.watch import Watch
@@ -58,7 +56,7 @@ class Head:
             guard.arm()
         self.clock = clock = Clock(settings.STATE)
         # "" after a restart that was meant, the exception's text after a crash, else None.
-        last_words = disk.load(settings.STATE + "/last", None)
+        last_words = disk.load(settings.STATE + "last", None)
         cause = 3 if last_words is not None else guard.reset_cause()
         gc.collect()
         self.model_heap = gc.mem_free()
@@ -67,7 +65,7 @@ class Head:
         self.model_heap -= gc.mem_free()
 
         self.outbox = outbox = Outbox(
-            clock, Spool(settings.STATE, settings.QUEUE_FILES, clock.lost), model.VERSION
+            clock, Spool(settings.HOME, settings.STATE, settings.QUEUE_FILES, clock.lost), model.VERSION
         )
         self.watch = Watch(model, outbox, settings.LAYOUT, settings.SUSPECTS, settings.SAMPLES_PER_THOUSAND)
         self.watch.on_alert = on_alert
@@ -75,16 +73,13 @@ class Head:
         self.commands = Commands(self)
         self.cluster: Any = None
         self._open_radios()
-        gc.collect()
-        if slots.is_on_trial() and gc.mem_free() < HEAP_RESERVE:
-            raise MemoryError
 
         fault = " ".join(text for text in (fault, last_words) if text)
         outbox.add(ELEMENT_LANE, BOOT, struct.pack(BOOT_START, cause) + fault.encode()[:180])
         outbox.seal(ELEMENT_LANE)
         if fault:
             outbox.save()
-        disk.remove(settings.STATE + "/last")
+        disk.remove(settings.STATE + "last")
         self.is_on_probation = True
         if slots.is_on_trial():
             slots.promote(ON_PROBATION)
@@ -92,7 +87,7 @@ class Head:
             self.restart()  # the only way to be rid of the trial's watchdog
 
     def _open_radios(self) -> None:
-        self.console = uplink = StreamRadio(sys.stdin.buffer, sys.stdout.buffer, is_console=True)
+        self.console = uplink = Console()
         self.radios: list[Radio] = [uplink]
         if settings.UPLINK or settings.RADIO:
             from mote.radio import open_radio
@@ -121,7 +116,7 @@ class Head:
 
     def save(self, last_words: str = "") -> None:
         """Put on flash all that a reset would lose."""
-        disk.save(settings.STATE + "/last", last_words[:150])
+        disk.save(settings.STATE + "last", last_words[:150])
         self.watch.close_window()
         self.outbox.save()
         if self.cluster:
@@ -150,8 +145,7 @@ class Head:
         if next(self.poller.ipoll(wait_ms), None):
             self.clock.advance()
             for radio in self.radios:
-                frame = radio.receive()
-                if frame:
+                for frame in radio.receive():
                     self._handle(frame, radio)
             self.outbox.seal(ALERT_LANE)
 

@@ -6,6 +6,7 @@ member.report()
 """
 
 import os
+import select
 import struct
 import time
 
@@ -30,24 +31,19 @@ class Member:
         self.drill = ""  # the attack to act out this round, while the operator runs a drill
         self.interval = 1  # rounds between reports, where the head paces its members
         self.epoch = self.sequence = 0
-        saved = disk.load(settings.STATE + "/term", (0, ""))
+        self.radio: Any = open_radio(settings.RADIO)
+        saved = disk.load(settings.STATE + "term", (0, ""))
         self._begin_term(*(saved if saved[0] > settings.TERM else (settings.TERM, "")))
         memory = _rtc_memory()
         if memory and memory().startswith(_MARK):
             self.epoch, self.sequence = struct.unpack_from("<II", memory(), 3)
             self.drill = bytes(memory()[11:]).decode()
 
-    def _begin_term(self, term: int, host: str) -> None:
-        self.term = term
+    def _begin_term(self, term: int, address: str) -> None:
+        self.term, self.epoch = term, 0
         self.key = wire.derive(settings.MEMBER_KEY, b"report", term)
-        if host or not hasattr(self, "radio"):
-            kind, options = settings.RADIO
-            if host:
-                options["host"], port = host.split(":")
-                options["port"] = int(port)
-            if hasattr(self, "radio"):
-                self.radio.source.close()
-            self.radio = open_radio((kind, options))
+        if address:  # only a UDP head has one
+            self.radio.aim(address)
 
     def count(self, column: str, amount: float = 1) -> None:
         self.values[settings.COLUMNS.index(column)] += amount
@@ -82,28 +78,34 @@ class Member:
         self.radio.send(request)
         # A random part, so that two members that collided do not collide again.
         deadline = time.ticks_add(time.ticks_ms(), settings.RETRY_MS * (256 + os.urandom(1)[0]) >> 8)
-        while time.ticks_diff(deadline, time.ticks_ms()) > 0:
-            frame = self.radio.receive()
-            if not frame:
-                time.sleep_ms(5)
-            if not frame or not wire.is_well_formed(frame) or wire.header(frame)[1] != settings.NODE:
-                continue
-            kind, _, epoch, sequence = wire.header(frame)
-            if kind == ASSIGNMENT and epoch > self.term:
-                host = wire.unseal(settings.MEMBER_KEY, frame)
-                if host is not None:
-                    disk.save(settings.STATE + "/term", (epoch, host.decode()))
-                    self._begin_term(epoch, host.decode())
-                    self.epoch = 0
-                    return False
-            elif (payload := wire.unseal(self.key, frame, request)) is not None:
-                if kind == ADVICE:
-                    self.interval, self.drill = payload[0], payload[1:].decode()
-                    return True
-                if kind == RETRY_REPORT:
-                    self.epoch, self.sequence = epoch, sequence + 1
-                    return False
+        poller = select.poll()
+        poller.register(self.radio.source, select.POLLIN)
+        while (left := time.ticks_diff(deadline, time.ticks_ms())) > 0:
+            poller.poll(left)
+            for frame in self.radio.receive():
+                if wire.is_well_formed(frame) and (kind := self._read(frame, request)):
+                    return kind == ADVICE
         return False
+
+    def _read(self, frame: bytes, request: bytes) -> int:
+        """Act on a frame, and return its kind, if it is an authentic answer."""
+        kind, node, epoch, sequence = wire.header(frame)
+        if node != settings.NODE:
+            return 0
+        if kind == ASSIGNMENT:
+            payload = wire.unseal(settings.MEMBER_KEY, frame) if epoch > self.term else None
+        else:
+            payload = wire.unseal(self.key, frame, request)
+        if payload is None:
+            return 0
+        if kind == ASSIGNMENT:
+            disk.save(settings.STATE + "term", (epoch, payload.decode()))
+            self._begin_term(epoch, payload.decode())
+        elif kind == RETRY_REPORT:
+            self.epoch, self.sequence = epoch, sequence + 1
+        elif kind == ADVICE:
+            self.interval, self.drill = payload[0], payload[1:].decode()
+        return kind
 
     def _wait_for_network(self) -> None:
         """Wi-Fi takes a few seconds to come back after deep sleep."""

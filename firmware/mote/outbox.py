@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from mote.clock import Clock
     from mote.spool import Spool
 
-_RAM_LIMIT = const(1536)
+_RAM_LIMIT = const(1024)
 _PATIENCE = const(600)  # seconds: what a power cut can cost while the sink is away
 
 

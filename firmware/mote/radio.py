@@ -1,4 +1,4 @@
-"""Opening a radio from its settings. Each kind is a module of its own, loaded only when used."""
+"""Opening a radio from its settings. Each kind is a module of its own, linked only when used."""
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -9,10 +9,20 @@ if TYPE_CHECKING:
 
         def send(self, frame: bytes) -> None: ...
 
-        def receive(self) -> bytes | None:
-            """The next frame, without waiting."""
+        def receive(self) -> list[bytes]:
+            """Some of the frames that have come, without waiting."""
 
 
 def open_radio(settings: "tuple[str, dict[str, Any]]") -> "Radio":
     kind, options = settings
-    return __import__("mote.radio_" + kind, None, None, ("connect",)).connect(**options)
+    if kind == "uart":
+        from mote.radio_uart import Uart
+
+        return Uart(**options)
+    if kind == "udp":
+        from mote.radio_udp import Udp
+
+        return Udp(**options)
+    from mote.radio_espnow import EspNow
+
+    return EspNow(**options)

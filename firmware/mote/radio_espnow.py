@@ -26,9 +26,6 @@ class EspNow:
         except OSError:
             pass  # as a lost frame, which the sender repeats
 
-    def receive(self) -> bytes | None:
+    def receive(self) -> list[bytes]:
         frame = self.source.irecv(0)[1]
-        return bytes(frame) if frame else None
-
-
-connect = EspNow
+        return [bytes(frame)] if frame else []

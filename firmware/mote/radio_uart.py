@@ -2,10 +2,20 @@
 
 import machine
 
-from mote.stream import StreamRadio
+from mote.protocol import FRAME_LIMIT
+from mote.stream import Unstuffer, stuff
 
 
-def connect(id: int, baudrate: int, tx: int | None = None, rx: int | None = None) -> StreamRadio:
-    pins = {name: machine.Pin(pin) for name, pin in (("tx", tx), ("rx", rx)) if pin is not None}
-    uart = machine.UART(id, baudrate=baudrate, rxbuf=512, timeout=100, **pins)  # type: ignore
-    return StreamRadio(uart, uart)
+class Uart:
+    def __init__(self, id: int, baudrate: int, tx: int | str | None = None, rx: int | str | None = None) -> None:
+        pins = {name: machine.Pin(pin) for name, pin in (("tx", tx), ("rx", rx)) if pin is not None}
+        # The timeout is for writes, which some ports cut short without one.
+        self.source = machine.UART(id, baudrate=baudrate, rxbuf=1024, timeout=1000, **pins)
+        self.unstuffer = Unstuffer()
+
+    def send(self, frame: bytes) -> None:
+        self.source.write(stuff(frame))
+
+    def receive(self) -> list[bytes]:
+        waiting = min(self.source.any(), FRAME_LIMIT)
+        return self.unstuffer.take(self.source.read(waiting) or b"") if waiting else []

@@ -30,6 +30,10 @@ class Udp:
             self.source.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             self.source.bind(socket.getaddrinfo("0.0.0.0", port)[0][-1])
 
+    def aim(self, address: str) -> None:
+        self.host, port = address.split(":")
+        self.port, self.peer = int(port), None
+
     def _join(self) -> None:
         self.joined_at = time.ticks_ms()
         if not self.wifi.isconnected():
@@ -52,15 +56,12 @@ class Udp:
         except OSError:
             pass  # as a lost datagram, which the sender repeats
 
-    def receive(self) -> bytes | None:
+    def receive(self) -> list[bytes]:
         self.is_ready()
         try:
             frame, sender = self.source.recvfrom(FRAME_LIMIT + 1)
         except OSError:
-            return None
+            return []
         if not self.host:
             self.peer = sender
-        return frame
-
-
-connect = Udp
+        return [frame] if frame else []

@@ -1,26 +1,36 @@
 """A board on the sink's USB port that passes frames to and from a radio. It holds no keys."""
 
 import select
-import sys
 
 from mote import guard, settings
 from mote.protocol import ANSWER, COMMAND, OUTDATED, RETRY_COMMAND, STORED, UPLOAD
 from mote.radio import open_radio
-from mote.stream import StreamRadio
+from mote.console import Console
 
 
-def run() -> None:
-    console = StreamRadio(sys.stdin.buffer, sys.stdout.buffer, is_console=True)
-    radio = open_radio(settings.RADIO)
-    poller = select.poll()
-    poller.register(console.source, select.POLLIN)
-    poller.register(radio.source, select.POLLIN)
-    while True:
+
+class Relay:
+    def __init__(self, watchdog: bool) -> None:
+        if watchdog and not guard.was_released():
+            guard.arm()
+        self.console = Console()
+        self.radio = open_radio(settings.RADIO)
+        self.poller = select.poll()
+        self.poller.register(self.console.source, select.POLLIN)
+        self.poller.register(self.radio.source, select.POLLIN)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *error: object) -> None:
+        pass
+
+    def poll(self, wait_ms: int) -> None:
         guard.feed()
-        poller.poll(1000)
-        frame = radio.receive()
-        if frame and frame[0] in (UPLOAD, ANSWER, RETRY_COMMAND):
-            console.send(frame)
-        frame = console.receive()
-        if frame and frame[0] in (STORED, COMMAND, OUTDATED):
-            radio.send(frame)
+        self.poller.poll(wait_ms)
+        for frame in self.radio.receive():
+            if frame[0] in (UPLOAD, ANSWER, RETRY_COMMAND):
+                self.console.send(frame)
+        for frame in self.console.receive():
+            if frame[0] in (STORED, COMMAND, OUTDATED):
+                self.radio.send(frame)

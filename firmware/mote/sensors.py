@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from mote.watch import Watch
 
 _SAVE_EVERY = const(512)  # rounds: a power cut then costs little learning, and flash little wear
-_PATH = settings.STATE + "/baseline"
+_PATH = settings.CODE + "baseline"  # not STATE: it means nothing to other code or settings
 
 
 class Sensors:
@@ -88,7 +88,6 @@ class Sensors:
         if not disk.size(_PATH):
             return
         with open(_PATH, "rb") as file:
-            # `flash` removes the file when the detector's settings or code change.
             if file.read(4 * len(self.nodes)) == bytes(self.nodes):
                 for part in self.detector.state:
                     file.readinto(part)

@@ -1,11 +1,12 @@
-# `flash` generates this module for each board, from the site.
+# One board's settings, from the site. `flash` writes each value where it is used.
 from typing import Any
 
-ROLE: str
+IS_RELAY: bool
 NODE: int
 HOME: str  # the folder of all that Motewatch keeps on the board
-CODE: str  # this firmware, its models and its roster
-STATE: str  # what outlives a reflash: the clock and the queue
+CODE: str  # starts the paths of this firmware's models and roster
+MODULE: str  # the same, for `import`
+STATE: str  # starts the paths of what outlives a reflash: the clock and the queue
 LAYOUT: int  # the site's number for the list of columns
 RADIO: Any  # (kind, options) between members and head, or None
 RETRY_MS: int
@@ -19,7 +20,7 @@ ROUND_SECONDS: int
 SUSPECTS: int  # a power of two
 SAMPLES_PER_THOUSAND: int
 QUEUE_FILES: int
-UPDATE_LIMIT: int
+UPDATE_LIMIT: int  # bytes; 0 where the heap has no room for updates
 FLOW: Any  # the columns of packets sent, received and forwarded, or None
 CHANNELS: tuple[int, ...]  # the columns that are sensor readings
 DETECTOR: tuple[int, int]

@@ -13,7 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_PATH = settings.CODE + "/slots"
+_PATH = settings.CODE + "slots"
 
 
 def read() -> list[int]:
@@ -25,7 +25,7 @@ def write(slot: int, stage: int, serial: int) -> None:
 
 
 def model_path(slot: int) -> str:
-    return settings.CODE + "/model" + str(slot) + ".mpy"
+    return settings.CODE + str(slot) + ".mpy"
 
 
 def is_on_trial() -> bool:
@@ -36,15 +36,6 @@ def promote(stage: int) -> None:
     slot, old_stage, serial = read()
     if stage != old_stage:
         write(slot, stage, serial)
-
-
-def check(model: "Any") -> None:
-    """Native code has been miscompiled on some ports, so a model must first give known answers."""
-    scores = bytearray(len(model.CLASSES))
-    for record, expected in model.KNOWN:
-        model.run(bytearray(record), scores)
-        if scores != expected:
-            raise ValueError("wrong known answer")
 
 
 def load(crashed: bool) -> "tuple[Any, str]":
@@ -58,21 +49,28 @@ def load(crashed: bool) -> "tuple[Any, str]":
             write(slot, TRYING, serial)
             guard.arm()
         try:
-            return _import(slot), ""
+            return import_model(slot), ""
         except Exception as error:
             fault = repr(error)
     # The sink reads this text, and after a MemoryError sends a smaller build.
     fault = "update " + str(serial) + " undone: " + fault
+    if not disk.size(model_path(1 - slot)):
+        raise ValueError(fault)
     write(1 - slot, TRUSTED, serial)
     if stage != TRUSTED:
         disk.remove(model_path(slot))
-    return _import(1 - slot), fault
+    return import_model(1 - slot), fault
 
 
-def _import(slot: int) -> "Any":
-    sys.modules.pop("mote.model" + str(1 - slot), None)
+def import_model(slot: int) -> "Any":
+    sys.modules.pop(settings.MODULE + str(1 - slot), None)
     gc.collect()
-    model = __import__("mote.model" + str(slot), None, None, ("run",))
-    check(model)
+    model = __import__(settings.MODULE + str(slot), None, None, ("run",))
+    # Native code has been miscompiled on some ports, so a model must first give known answers.
+    scores = bytearray(len(model.CLASSES))
+    for record, expected in model.KNOWN:
+        model.run(bytearray(record), scores)
+        if scores != expected:
+            raise ValueError("wrong known answer")
     model.KNOWN = None
     return model

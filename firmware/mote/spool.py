@@ -10,20 +10,21 @@ _FILE_SIZE = const(3840)  # with one more parcel, a file still fits a 4 KB block
 
 
 class Spool:
-    def __init__(self, folder: str, file_limit: int, lost: list[int]) -> None:
-        self.folder, self.file_limit, self.lost = folder, file_limit, lost
+    def __init__(self, folder: str, prefix: str, file_limit: int, lost: list[int]) -> None:
+        self.prefix, self.file_limit, self.lost = prefix, file_limit, lost
         self.files: list[list[int]] = [[] for _ in range(LANES)]
         # How much of each lane's first file the sink has. It is not saved: after a reset
         # the file is sent again, and the sink knows the parcels by their numbers.
         self.sent = [0] * LANES
         for name in os.listdir(folder):
-            if name[0] == "q":
-                self.files[int(name[1])].append(int(name[2:]))
+            _, is_ours, digits = (folder + "/" + name).partition(prefix + "q")
+            if is_ours:
+                self.files[int(digits[0])].append(int(digits[1:]))
         for numbers in self.files:
             numbers.sort()
 
     def _path(self, lane: int, place: int) -> str:
-        return self.folder + "/q" + str(lane) + str(self.files[lane][place])
+        return self.prefix + "q" + str(lane) + str(self.files[lane][place])
 
     def append(self, lane: int, parcels: list[bytes]) -> None:
         numbers = self.files[lane]

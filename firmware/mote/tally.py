@@ -112,6 +112,7 @@ class Tally:
             label = data[start + 3]
             if label != NO_LABEL and label != verdict:
                 margin = 0
+                note |= UNSURE
             if margin < numbers[COUNTS_AT + classes + verdict]:
                 note |= UNSURE
             numbers[UNTIL_DRAW] -= 1

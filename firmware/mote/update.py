@@ -23,9 +23,9 @@ from mote.protocol import (
 )
 
 # The file and its header stay on flash, so that a transfer goes on after a reset.
-_FILE = settings.CODE + "/incoming"
-_HEADER = settings.CODE + "/offer"
-_ROSTER = settings.CODE + "/roster"
+_FILE = settings.CODE + "incoming"
+_HEADER = settings.CODE + "offer"
+_ROSTER = settings.CODE + "roster"
 
 
 def obey(command: int, body: bytes) -> bytes:
@@ -54,7 +54,7 @@ def _begin(header: bytes) -> int:
         return TOO_LARGE
     if disk.load(_HEADER, None) != list(header):
         disk.remove(_FILE)
-        if size + 8192 > disk.free(settings.CODE):
+        if size + 8192 > disk.free(settings.HOME):
             return NO_ROOM
         disk.save(_HEADER, list(header))
     return DONE

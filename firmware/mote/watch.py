@@ -44,15 +44,14 @@ class Watch:
     ) -> None:
         self.model, self.outbox, self.layout = model, outbox, layout
         self.tally = Tally(model, suspects)
-        self.sampler = Sampler(self.tally.numbers, len(model.CLASSES), samples_per_thousand)
+        self.sampler: Any = None
+        if samples_per_thousand and model.VERSION:
+            self.sampler = Sampler(self.tally.numbers, len(model.CLASSES), samples_per_thousand)
         self.sources: list[Any] = [self.tally]  # each has `elements()`
         self.on_alert: Callable[[int, str], object] | None = None
         self.opened = outbox.clock.age
         if not model.VERSION:
-            self._collect_all()
-
-    def _collect_all(self) -> None:
-        self.tally.numbers[COUNTS_AT + 1] = 256
+            self.tally.numbers[COUNTS_AT + 1] = 256  # no margin reaches this limit, so every record goes up
 
     def observe(self, batch: bytes, peer: int = 0, drilled: bool = False) -> None:
         """Judge a batch: for each record a three-byte node, a label and the packed values."""
@@ -64,7 +63,7 @@ class Watch:
             node = int.from_bytes(batch[start : start + 3], "little")
             start += PREFIX_SIZE
             packed = batch[start : unpack(batch, start, tally.record, tally.places)]
-            if note & DRAWN:
+            if note & DRAWN and self.sampler:
                 self.sampler.draw()
             if note != RAISED:
                 reason = RANDOM if note & DRAWN else UNCERTAIN
@@ -91,10 +90,8 @@ class Watch:
     def close_window(self) -> None:
         outbox, numbers = self.outbox, self.tally.numbers
         outbox.seal(ALERT_LANE)  # the sink must have an alert before the window that confirms it
-        for sample in self.sampler.close(numbers[RECORDS]):
+        for sample in self.sampler.close(numbers[RECORDS]) if self.sampler else ():
             outbox.add(SAMPLE_LANE, SAMPLE, sample)
-        if not self.model.VERSION:
-            self._collect_all()
         for index in range(len(self.model.CLASSES)):
             if numbers[COUNTS_AT + index]:
                 outbox.add(

@@ -1,7 +1,6 @@
 """Building the modules of `mote` for one board."""
 
 import ast
-from collections.abc import Collection, Iterable
 from functools import cache
 from importlib.resources import files
 
@@ -55,19 +54,3 @@ def module_source(module: str, arch: str) -> str:
 def build_module(module: str, arch: str) -> bytes:
     """The .mpy of `mote.<module>`."""
     return cross_compile(module_source(module, arch), module, arch)
-
-
-def modules_for(wanted: Iterable[str], unused: Collection[str] = ()) -> list[str]:
-    """These modules, and all that they may import but the `unused`."""
-    found, pending = set(), list(wanted)
-    while pending:
-        module = pending.pop()
-        if module in found or module in unused or module == "settings":
-            continue
-        found.add(module)
-        for node in ast.walk(ast.parse(module_source(module, BYTECODE))):
-            if isinstance(node, ast.ImportFrom) and node.module == "mote":
-                pending += [name.name for name in node.names]
-            elif isinstance(node, ast.ImportFrom) and (node.module or "").startswith("mote."):
-                pending.append(str(node.module).removeprefix("mote."))
-    return sorted(found)

@@ -7,7 +7,7 @@ from typing import Any
 
 from mote.protocol import PAYLOAD_LIMIT, REPORT_START_SIZE, SAMPLE_START_SIZE
 from motewatch.errors import UserError
-from motewatch.firmware import modules_for
+from motewatch.flashing.linker import link
 from motewatch.models import Column, Model
 from motewatch.site import Site, catalog, fleet
 from motewatch.site.options import EspNow, Options, Radio, Udp
@@ -80,18 +80,24 @@ def settings_of(site: Site, board: sqlite3.Row, layout: int, free_flash: int, he
     }
 
 
-def settings_source(settings: dict[str, Any]) -> str:
-    """`repr` keeps the operator's names and passwords text, whatever is in them."""
-    return "".join(f"{name} = {value!r}\n" for name, value in settings.items())
-
-
-def modules_of(settings: dict[str, Any]) -> list[str]:
-    """The firmware that these settings use. Small boards have no flash to spare for the rest."""
-    wanted = {"head": ["boot", "head"], "member": ["member"], "relay": ["boot", "relay"]}[settings["ROLE"]]
-    wanted += [f"radio_{settings[name][0]}" for name in ("RADIO", "UPLINK") if settings.get(name)]
-    unused = {"head", "relay", "cluster", "sensors", "anomaly_sampling"} - set(wanted)
-    needs = {"RADIO": "cluster", "CHANNELS": "sensors", "ADAPTIVE_SAMPLING": "anomaly_sampling"}
-    return modules_for(wanted, unused - {module for name, module in needs.items() if settings.get(name)})
+def firmware_source(settings: dict[str, Any], arch: str, rom_names: Sequence[str] = ()) -> str:
+    """The one module that these settings need."""
+    role, kinds = settings["ROLE"], [settings[name][0] for name in ("RADIO", "UPLINK") if settings.get(name)]
+    is_used = {
+        **dict.fromkeys(("head", "slots", "clock", "commands", "outbox", "spool"), role == "head"),
+        **dict.fromkeys(("tally", "uplink", "watch"), role == "head"),
+        "relay": role == "relay",
+        "sampler": settings.get("SAMPLES_PER_THOUSAND"),
+        "update": settings.get("UPDATE_LIMIT"),
+        "radio": kinds,
+        "cluster": settings["RADIO"],
+        "witness": settings.get("FLOW"),
+        "sensors": settings.get("CHANNELS"),
+        "anomaly_sampling": settings.get("ADAPTIVE_SAMPLING"),
+        **{f"radio_{kind}": kind in kinds for kind in ("uart", "udp", "espnow")},
+    }
+    unused = [module for module, used in is_used.items() if not used]
+    return link(["member" if role == "member" else "boot"], unused, settings | {"IS_RELAY": role == "relay"}, arch, rom_names)
 
 
 def _index(columns: Sequence[Column], name: str) -> int | None:

@@ -1,42 +1,23 @@
-"""Flashing: fill the spare folder, try it out, and only then point the board at it."""
+"""Flashing: write the spare set of files, try it out, and only then point the board at it."""
 
-import json
 import sqlite3
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
 
-from mote.protocol import HEAP_RESERVE, TRUSTED
-from motequant.mpy import cross_compile
 from motewatch.errors import UserError
-from motewatch.firmware import build_module
 from motewatch.flashing import bundle
 from motewatch.flashing.enrol import Wishes, enrol
 from motewatch.flashing.model_builds import model_builds, places
 from motewatch.flashing.probe import Facts, Installation, probe
+from motewatch.flashing.staging import Staging
 from motewatch.flashing.storage import Storage
 from motewatch.models import Model
-from motewatch.repl import BoardError, Repl
+from motewatch.repl import Repl
 from motewatch.site import Site, catalog, fleet
 
-MAIN = b"# Written by `motewatch flash`. Replace it to run a main loop of your own.\nfrom mote.boot import run\n\nrun()\n"
-
-# Starts the new firmware as a boot would, but with a scratch folder for its state.
-_TRIAL = """
-import gc, sys
-sys.path.insert(0, {folder!r})
-from mote import settings
-settings.STATE = {scratch!r}
-{start}
-gc.collect()
-print(gc.mem_free())
-"""
-_STARTS = {
-    "head": "import mote.boot\nfrom mote.head import Head\nhead = Head()",
-    "member": "from mote.member import Member\nmember = Member()",
-    "relay": "import mote.relay, mote.radio\nradio = mote.radio.open_radio(settings.RADIO)",
-}
+MAIN = b"# Written by `motewatch flash`. Replace it to run a main loop of your own.\nfrom mote import run\n\nrun()\n"
 
 
 @dataclass(frozen=True)
@@ -49,6 +30,7 @@ class Request:
     keep_main: bool = False
     replace_main: bool = False
     allow_fat: bool = False
+    in_place: bool = False
 
 
 @dataclass(frozen=True)
@@ -85,8 +67,7 @@ class _Installer:
         self.site, self.repl, self.facts, self.request, self.say = site, repl, facts, request, say
         self.storage = Storage(repl, facts)
         self.old = facts.installation
-        self.folder = f"{facts.home}/{'b' if self.old and self.old.code.endswith('a/mote') else 'a'}"
-        self.code = f"{self.folder}/mote"
+        self.side = "b" if self.old and self.old.side == "a" else "a"
         self.displaced_main: bytes | None = None
         self.deaf_heads: list[int] = []  # flashed before they had a radio
 
@@ -109,21 +90,33 @@ class _Installer:
             layout = bundle.choose_layout(site, head, model)
             places(model, catalog.get_layout(site, layout))
             settings = bundle.settings_of(site, board, layout, self.storage.free(), facts.heap)
-        new = Installation(site.keys.site_id, board["node"], board["generation"], self.code)
-        state = f"{facts.home}/{new.site}-{new.node}-{new.generation}"
-        settings |= {"HOME": facts.home, "CODE": self.code, "STATE": state}
+        new = Installation(site.keys.site_id, board["node"], board["generation"], self.side)
+        settings |= {
+            "HOME": facts.home,
+            "CODE": f"{facts.home}/{new.side}",
+            "MODULE": f"mote.{new.side}",
+            "STATE": f"{facts.home}/{new.state}",
+        }
+        staging = Staging(self.storage, self.side, self.say)
         try:
-            self._copy_firmware(settings)
-            build, free_heap = self._fit_model(model, version, layout) if board["role"] == "head" else ("", 0)
-            free_heap = free_heap or self._try_out(board["role"])
+            slots = self.storage.read(f"{self.old.side}slots") if self.old else None
+            self.storage.remove(self.side, *(("a", "b") if self.request.in_place else ()))
+            if board["role"] == "head":
+                if settings["RADIO"]:
+                    self.storage.write(f"{self.side}roster", fleet.roster_file(site, board["node"]))
+                columns, backend = catalog.get_layout(site, layout), self.request.backend
+                builds = partial(model_builds, model, version, columns, facts.board.arch, backend)
+                idle = next(model_builds(None, 0, columns, facts.board.arch))
+                staged = staging.stage_head(settings, builds, idle, slots)
+            else:
+                staged = staging.stage(settings)
         except UserError:
-            self.storage.discard(self.folder)
+            self.storage.discard(self.side, "trial-")
             raise
         self._record(board, layout, version)
-        self._switch(new, state, main)
-        return Flashed(
-            facts, board["node"], board["role"], version, build, free_heap, self._notes(board, head)
-        )
+        self._switch(new, board["role"], main)
+        notes = self._notes(board, head) + staged.notes
+        return Flashed(facts, board["node"], board["role"], version, staged.build, staged.free_heap, notes)
 
     def _notes(self, board: sqlite3.Row, head: sqlite3.Row) -> list[str]:
         notes = []
@@ -148,7 +141,7 @@ class _Installer:
         )
         wanted = request.main or (MAIN if role != "member" else b"" if present == MAIN else None)
         uses_library = (
-            is_users and b"mote." in (present or b"") and not (request.main or request.replace_main)
+            is_users and b"from mote " in (present or b"") and not (request.main or request.replace_main)
         )
         if request.keep_main or uses_library or wanted in (None, present):
             return None
@@ -168,60 +161,6 @@ class _Installer:
         version = board["model"] if board["role"] == "head" and not self.request.no_model else None
         return (catalog.get_model(self.site, version), version) if version else (None, 0)
 
-    def _copy_firmware(self, settings: dict[str, Any]) -> None:
-        arch = self.facts.board.arch
-        files = {f"{module}.mpy": build_module(module, arch) for module in bundle.modules_of(settings)}
-        files["settings.mpy"] = cross_compile(bundle.settings_source(settings), "settings", arch)
-        if settings["ROLE"] == "head":
-            files["roster"] = fleet.roster_file(self.site, settings["NODE"])
-            # The count of updates carries on, so that none from before can be replayed.
-            slots = self.repl.read(f"{self.old.code}/slots") if self.old else None
-            files["slots"] = json.dumps([0, TRUSTED, json.loads(slots)[2] + 1 if slots else 1]).encode()
-        self.storage.remove(self.folder)
-        self.say(f"Copying {len(files)} files")
-        self.storage.write_all({f"{self.code}/{name}": data for name, data in files.items()})
-
-    def _fit_model(self, model: Model | None, version: int, layout: int) -> tuple[str, int]:
-        """Install the fastest build that starts, gives the known answers and leaves heap to work in."""
-        columns, arch = catalog.get_layout(self.site, layout), self.facts.board.arch
-        idle = next(model_builds(None, 0, columns, arch))
-        self.storage.write_all({f"{self.code}/model0.mpy": idle.mpy})
-        room = self._try_out("head") - HEAP_RESERVE
-        problem = f"the firmware leaves {max(room, 0):,} B of this board's {self.facts.heap:,} B heap for it"
-        for build in model_builds(model, version, columns, arch, self.request.backend, room):
-            self.say(f"Trying {build.description}, {len(build.mpy):,} B")
-            self.storage.write_all({f"{self.code}/model0.mpy": build.mpy})
-            try:
-                free_heap = self._try_out("head")
-            except BoardError as error:
-                if "MemoryError" not in str(error):
-                    problem = str(error)
-                    self.say(problem)
-                continue
-            if free_heap >= HEAP_RESERVE:
-                # If the model's file should ever go bad, the head still collects and can be updated.
-                self.storage.write_all({f"{self.code}/model1.mpy": idle.mpy})
-                return build.description, free_heap
-        raise UserError(f"The model does not fit: {problem}. Train a smaller one. The board is as it was.")
-
-    def _try_out(self, role: str) -> int:
-        """Return the free heap."""
-        scratch = f"{self.facts.home}/trial"
-        slots = self.repl.read(f"{self.code}/slots")
-        self.storage.make_folder(scratch)
-        self.repl.soft_reset()
-        try:
-            return self.repl.evaluate_last(
-                _TRIAL.format(folder=self.folder, scratch=scratch, start=_STARTS[role])
-            )
-        except BoardError as error:
-            raise BoardError(f"The firmware did not start: {str(error).splitlines()[-1]}") from error
-        finally:
-            self.repl.interrupt()
-            self.repl.soft_reset()
-            if slots:  # a failed model makes the head turn to the other slot
-                self.repl.write(f"{self.code}/slots", slots)
-
     def _record(self, board: sqlite3.Row, layout: int, version: int) -> None:
         facts = self.facts
         fleet.change(
@@ -235,13 +174,11 @@ class _Installer:
             flashed=time.time(),
         )
 
-    def _switch(self, new: Installation, state: str, main: bytes | None) -> None:
+    def _switch(self, new: Installation, role: str, main: bytes | None) -> None:
         storage, root = self.storage, self.facts.root
-        storage.make_folder(state)
-        self.repl.write(self.facts.pointer_path, new.pointer())
+        storage.write("__init__.py", new.pointer(role))
         if main is not None:
             if self.displaced_main:
-                self.repl.write(storage.unused_name(f"{root}/main.py.bak"), self.displaced_main)
+                self.repl.write(storage.unused_path(f"{root}/main.py.bak"), self.displaced_main)
             self.repl.write(f"{root}/main.py", main)
-        storage.remove(f"{state}/baseline")  # the detector's state belongs to the code that wrote it
-        storage.keep_only(self.facts.home, [self.folder, state])
+        storage.remove(*(name for name in storage.names() if not name.startswith(("__init__", new.side, new.state))))

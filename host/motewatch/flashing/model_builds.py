@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mote.protocol import CLASS_LIMIT
+from mote.protocol import CLASS_LIMIT, HEAP_RESERVE
 from motequant.mpy import cross_compile
 from motewatch.errors import UserError
 from motewatch.models import Column, Model, Records
 from motewatch.tables.cells import loose
 
 COLUMN_LIMIT = 254
+_PLENTY = 10 << 10
 _KNOWN_BYTES = 400  # of heap for the records with known answers, until they have been checked
 
 
@@ -42,9 +43,12 @@ def model_builds(
     layout: Sequence[Column],
     arch: str,
     backend: str | None = None,
-    room: int = 1 << 30,
+    free_heap: int = 1 << 30,
 ) -> Iterator[Build]:
-    """The builds that may fit in `room` bytes of heap, fastest first. With no model, a head collects."""
+    """The builds worth trying, best first. With no model, a head collects.
+
+    Best is the fastest that leaves plenty of `free_heap`. Where none does, it is the smallest.
+    """
     facts: dict[str, object] = {"VERSION": version, "PLACES": places(model, layout)}
     if model is None:
         facts |= {"CLASSES": ("",), "NORMAL": -1, "KNOWN": ()}
@@ -57,11 +61,15 @@ def model_builds(
         sources = model.board_sources(arch, backend)
     # `repr` keeps the names of classes text, whatever is in them.
     ending = "".join(f"{name} = {value!r}\n" for name, value in facts.items())
+    tight = []
     for description, source in sources:
-        mpy = cross_compile(f"{source}\n{ending}", "model", arch)
+        build = Build(description, cross_compile(f"{source}\n{ending}", "model", arch))
         # Loaded code takes about what its file does. The board's own trial has the last word.
-        if 0.9 * len(mpy) <= room:
-            yield Build(description, mpy)
+        if len(build.mpy) + _PLENTY <= free_heap:
+            yield build
+        elif len(build.mpy) + HEAP_RESERVE // 2 <= free_heap:
+            tight.append(build)
+    yield from sorted(tight, key=lambda build: len(build.mpy))
 
 
 def _probing_records(model: Model) -> Records:

@@ -1,6 +1,5 @@
 """Asking a board what it is and what is on it."""
 
-import ast
 import re
 from dataclasses import dataclass
 
@@ -27,29 +26,36 @@ print(repr((
 )))
 """
 _STORAGE = """
-import machine
+import errno, machine, math, struct, time
 _root = '/flash' if '/flash/lib' in sys.path else ''
 try:
     import vfs
     _kind = [repr(type(fs)) for fs, at in vfs.mount() if at == (_root or '/')][0]
 except Exception:
     _kind = ''
-print(repr((_root, machine.unique_id(), os.statvfs(_root or '/'), _kind)))
+print(repr((_root, machine.unique_id(), os.statvfs(_root or '/'), _kind,
+    sum(map(dir, (str, set, dict, list, math, errno, os, time, struct, gc)), []))))
 """
 
 
 @dataclass(frozen=True)
 class Installation:
-    """What `lib/mote/__init__.py` says. Replacing that one file is what switches firmware."""
+    """What `mote/__init__.py` says. Replacing that one file is what switches firmware."""
 
     site: str
     node: int
     generation: int
-    code: str
+    side: str  # "a" or "b", which starts the names of one firmware's files
 
-    def pointer(self) -> bytes:
+    def pointer(self, role: str) -> bytes:
         facts = f"format {FORMAT}, site {self.site}, node {self.node}, generation {self.generation}"
-        return f"# Motewatch: {facts}\n__path__ = {self.code!r}\n".encode()
+        names = {"head": "Head, run", "member": "Member", "relay": "run"}[role]
+        return f"# Motewatch: {facts}\nfrom mote.{self.side} import {names}\n".encode()
+
+    @property
+    def state(self) -> str:
+        """Starts the names of the files that outlive a reflash."""
+        return f"s{self.site[:6]}-{self.node}-{self.generation}-"
 
 
 @dataclass(frozen=True)
@@ -61,15 +67,12 @@ class Facts:
     root: str
     block_size: int
     is_fat: bool
+    rom_names: list[str]
     installation: Installation | None
 
     @property
     def home(self) -> str:
-        return f"{self.root}/motewatch"
-
-    @property
-    def pointer_path(self) -> str:
-        return f"{self.root}/lib/mote/__init__.py"
+        return f"{self.root}/mote"
 
 
 def probe(repl: Repl) -> Facts:
@@ -83,12 +86,12 @@ def probe(repl: Repl) -> Facts:
         raise UserError(f"MicroPython {number} on this board does not load .mpy 6.3. Upgrade Motewatch.")
     if missing:
         raise UserError(f"This build of MicroPython lacks {', '.join(missing)}. Install a standard one.")
-    root, unique_id, space, kind = repl.evaluate_last(_STORAGE)
+    root, unique_id, space, kind, names = repl.evaluate_last(_STORAGE)
     # Older builds do not name their filesystem, but FAT alone has blocks of one 512 B sector.
     is_fat = "Fat" in kind if kind else space[0] == 512
-    installation = _parse_pointer(repl.read(f"{root}/lib/mote/__init__.py"))
+    installation = _parse_pointer(repl.read(f"{root}/mote/__init__.py"))
     return Facts(
-        identify(machine, arch), version, unique_id.hex(), heap, root, space[0], is_fat, installation
+        identify(machine, arch), version, unique_id.hex(), heap, root, space[0], is_fat, names, installation
     )
 
 
@@ -97,7 +100,7 @@ def _parse_pointer(text: bytes | None) -> Installation | None:
         return None
     if (form := re.match(rb"# Motewatch: format (\d+)", text)) and int(form[1]) > FORMAT:
         raise UserError("A newer Motewatch flashed this board. Upgrade Motewatch.")
-    found = re.match(rb"# Motewatch: .*site (\w+), node (\d+), generation (\d+)\n__path__ = ('.*')", text)
+    found = re.match(rb"# Motewatch: .*site (\w+), node (\d+), generation (\d+)\nfrom mote\.([ab])", text)
     if not found:
-        raise UserError("The board has a package of its own called lib/mote. Rename it, and flash again.")
-    return Installation(found[1].decode(), int(found[2]), int(found[3]), ast.literal_eval(found[4].decode()))
+        raise UserError("The board has a package of its own called mote. Rename it, and flash again.")
+    return Installation(found[1].decode(), int(found[2]), int(found[3]), found[4].decode())

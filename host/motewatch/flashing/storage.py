@@ -1,4 +1,4 @@
-"""A board's filesystem, as flashing needs it."""
+"""The folder that Motewatch keeps on a board. It is flat, since each folder costs two blocks of flash."""
 
 from contextlib import suppress
 
@@ -6,21 +6,8 @@ from motewatch.errors import UserError
 from motewatch.flashing.probe import Facts
 from motewatch.repl import BoardError, Repl
 
-_REMOVE = """
-import os
-def _remove(path):
-    if os.stat(path)[0] & 0x4000:
-        for name in os.listdir(path):
-            _remove(path + '/' + name)
-        os.rmdir(path)
-    else:
-        os.remove(path)
-try:
-    _remove({path!r})
-except OSError:
-    pass
-"""
-_SPARE_BLOCKS = 8  # for folders, the clock and the start of a queue
+_SPARE_BLOCKS = 1
+_INLINE_BYTES = 128  # littlefs keeps a file this small inside its folder's block
 
 
 class Storage:
@@ -31,36 +18,32 @@ class Storage:
         space = self.repl.evaluate_last(f"import os\nprint(os.statvfs({self.facts.root or '/'!r}))")
         return space[1] * space[3]
 
-    def write_all(self, files: dict[str, bytes]) -> None:
+    def read(self, name: str) -> bytes | None:
+        return self.repl.read(f"{self.facts.home}/{name}")
+
+    def write(self, name: str, data: bytes) -> None:
         block = self.facts.block_size
-        needed, free = (
-            block * (_SPARE_BLOCKS + sum(-(-len(data) // block) for data in files.values())),
-            self.free(),
-        )
-        if needed > free:
+        if len(data) > _INLINE_BYTES and (needed := (len(data) // block + 1 + _SPARE_BLOCKS) * block) > self.free():
             raise UserError(
-                f"The board's filesystem is too full: Motewatch needs {needed >> 10} KB more, and "
-                f"{free >> 10} KB are free. Remove some of your files. The board is as it was."
+                f"The board's filesystem is too full: the next file needs {needed >> 10} KB, and "
+                f"{self.free() >> 10} KB are free. Remove some of your files, or add --in-place."
             )
-        for path, data in files.items():
-            self.repl.write(path, data)
+        self.repl.write(f"{self.facts.home}/{name}", data)
 
-    def make_folder(self, path: str) -> None:
-        self.repl.exec(f"import os\ntry: os.mkdir({path!r})\nexcept OSError: pass")
+    def names(self) -> list[str]:
+        code = f"import os\ntry: print(os.listdir({self.facts.home!r}))\nexcept OSError: print([])"
+        return self.repl.evaluate_last(code)
 
-    def remove(self, path: str) -> None:
-        self.repl.exec(_REMOVE.format(path=path))
+    def remove(self, *prefixes: str) -> None:
+        for name in self.names():
+            if name.startswith(prefixes):
+                self.repl.exec(f"import os\nos.remove({f'{self.facts.home}/{name}'!r})")
 
-    def discard(self, path: str) -> None:
+    def discard(self, *prefixes: str) -> None:
         """Tidy up after a failure, if the board is still there."""
         with suppress(BoardError):
             self.repl.interrupt(1)
-            self.remove(path)
+            self.remove(*prefixes)
 
-    def keep_only(self, folder: str, paths: list[str]) -> None:
-        for name in self.repl.evaluate_last(f"import os\nprint(os.listdir({folder!r}))"):
-            if f"{folder}/{name}" not in paths:
-                self.remove(f"{folder}/{name}")
-
-    def unused_name(self, path: str) -> str:
-        return path if self.repl.read(path) is None else self.unused_name(f"{path}.bak")
+    def unused_path(self, path: str) -> str:
+        return path if self.repl.read(path) is None else self.unused_path(f"{path}.bak")

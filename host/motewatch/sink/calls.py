@@ -52,7 +52,8 @@ class Caller:
                     answer = wire.unseal(self.key, frame, request) or b""
                     if answer[0] == UNKNOWN_COMMAND:
                         raise UserError(
-                            f"Head {self.node} was flashed without what this needs. Flash it again."
+                            f"Head {self.node} was flashed without what this needs (a radio, or updates). "
+ "Use `motewatch flash`."
                         )
                     return answer
 

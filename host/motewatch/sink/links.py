@@ -87,10 +87,9 @@ class SerialLink:
             if not is_heard and recent == b"\n>>> ":
                 self._write(b"\x04")  # a soft reset, which runs main.py
                 recent = b""
-            for byte in data:
-                if frame := unstuffer.take(byte):
-                    is_heard = is_heard or (wire.is_well_formed(frame) and frame[0] == UPLOAD)
-                    deliver(frame, self.send)
+            for frame in unstuffer.take(data):
+                is_heard = is_heard or (wire.is_well_formed(frame) and frame[0] == UPLOAD)
+                deliver(frame, self.send)
 
 
 class UdpLink:

@@ -4,7 +4,7 @@ import struct
 import time
 
 from mote import protocol, wire
-from mote.protocol import BEGIN, CHUNK, FINISH, HEAP_RESERVE, MODEL_TARGET, ROSTER_TARGET, UPDATE_START
+from mote.protocol import BEGIN, CHUNK, FINISH, MODEL_TARGET, ROSTER_TARGET, UPDATE_START
 from motequant.mpy import ARCHITECTURES, BYTECODE
 from motewatch.errors import UserError
 from motewatch.flashing.model_builds import model_builds
@@ -64,9 +64,9 @@ def send_model(site: Site, head: Caller, version: int) -> str:
     if health["model"] == version:
         return "it was running already"
     key = site.keys.update(head.node, board["generation"])
-    room = health["free_heap"] + health["model_heap"] - HEAP_RESERVE
+    room = health["free_heap"] + health["model_heap"]
     layout = catalog.get_layout(site, board["layout"])
-    fault = f"no build fits the {room:,} B of heap that it has for a model"
+    fault = f"no build fits the {room:,} B of heap that its firmware leaves"
     model = catalog.get_model(site, version)
     for build in model_builds(model, version, layout, board["arch"], board["backend"], room):
         for _ in range(_TRIES):

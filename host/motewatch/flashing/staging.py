@@ -1,0 +1,105 @@
+"""Writing the spare set of files on a board, and proving that it starts."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from mote.protocol import HEAP_RESERVE, TRUSTED
+from motequant.mpy import cross_compile
+from motewatch.errors import UserError
+from motewatch.flashing.bundle import firmware_source
+from motewatch.flashing.model_builds import Build
+from motewatch.flashing.storage import Storage
+from motewatch.repl import BoardError
+
+# Starts the new firmware as a boot would, but without the package's pointer or the board's queue.
+_TRIAL = """
+import gc, sys
+class _Package:
+    __path__ = {home!r}
+sys.modules['mote'] = _Package()
+import mote.{side} as _mote
+_mote.STATE = {home!r} + '/trial-'
+_board = _mote.{start}()
+gc.collect()
+print(gc.mem_free())
+"""
+_LEAN = {"SAMPLES_PER_THOUSAND": 0, "UPDATE_LIMIT": 0}
+_LEAN_RESERVE = 2560
+_LEAN_NOTE = (
+    "The heap is too small for this model and all of the firmware. The head detects and reports, "
+    "but sends no samples for labelling, and takes a new model only through `flash`."
+)
+
+
+@dataclass(frozen=True)
+class Staged:
+    free_heap: int
+    build: str = ""
+    notes: list[str] = field(default_factory=list)
+
+
+class Staging:
+    def __init__(self, storage: Storage, side: str, say: Callable[[str], None]) -> None:
+        self.storage, self.repl, self.facts = storage, storage.repl, storage.facts
+        self.side, self.say = side, say
+        self.problem = ""
+
+    def stage(self, settings: dict[str, Any]) -> Staged:
+        arch = self.facts.board.arch
+        firmware = cross_compile(firmware_source(settings, arch, self.facts.rom_names), "mote", arch)
+        self.say(f"Copying the firmware, {len(firmware):,} B")
+        self.storage.write(f"{self.side}.mpy", firmware)
+        return Staged(self._try_out("Member" if settings["ROLE"] == "member" else "start"))
+
+    def stage_head(
+        self, settings: dict[str, Any], builds: Callable[[int], Iterator[Build]], idle: Build, slots: bytes | None
+    ) -> Staged:
+        """Stage the best build that starts, gives the known answers and leaves heap to work in."""
+        # The count of updates carries on, so that none from before can be replayed.
+        serial = json.loads(slots)[2] + 1 if slots else 1
+        self.storage.write(f"{self.side}slots", json.dumps([0, TRUSTED, serial]).encode())
+        staged = self._fit(settings, builds, idle, HEAP_RESERVE)
+        # A head with members must be able to take a new roster, so it is never made lean.
+        if not staged and not settings["RADIO"]:
+            staged = self._fit(settings | _LEAN, builds, idle, _LEAN_RESERVE)
+            if staged:
+                staged.notes.append(_LEAN_NOTE)
+        if not staged:
+            raise UserError(f"The model does not fit this board: {self.problem}. Train a smaller one.")
+        # If the model's file should ever go bad, the head still collects and can be updated.
+        self.storage.write(f"{self.side}1.mpy", idle.mpy)
+        return staged
+
+    def _fit(
+        self, settings: dict[str, Any], builds: Callable[[int], Iterator[Build]], idle: Build, reserve: int
+    ) -> Staged | None:
+        self.storage.write(f"{self.side}0.mpy", idle.mpy)
+        left = self.stage(settings).free_heap
+        self.problem = f"of its {self.facts.heap:,} B of heap, the firmware leaves {max(left - reserve, 0):,} B"
+        for build in builds(left):
+            self.say(f"Trying {build.description}")
+            self.storage.write(f"{self.side}0.mpy", build.mpy)
+            try:
+                if (free_heap := self._try_out("start")) >= reserve:
+                    return Staged(free_heap, build.description)
+            except BoardError as error:
+                if "MemoryError" not in str(error):
+                    self.problem = str(error)
+                    self.say(self.problem)
+        return None
+
+    def _try_out(self, start: str) -> int:
+        """Return the free heap."""
+        self.repl.soft_reset()
+        try:
+            return self.repl.evaluate_last(_TRIAL.format(home=self.facts.home, side=self.side, start=start))
+        except BoardError as error:
+            reason = str(error).splitlines()[-1]
+            if "MemoryError" in reason:
+                reason = f"its {self.facts.heap:,} B of heap are too few (MemoryError)"
+            raise BoardError(f"The firmware did not start on this board: {reason}") from error
+        finally:
+            self.repl.interrupt()
+            self.repl.soft_reset()
