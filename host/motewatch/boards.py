@@ -52,8 +52,8 @@ def all_boards() -> dict[str, Board]:
     boards = {}
     for path in sorted(FOLDER.glob("*.toml")):
         facts = tomllib.loads(path.read_text(encoding="utf-8"))
-        lists = {key: tuple(facts[key]) for key in ("usb_ids", "radios") if key in facts}
-        boards[path.stem] = Board(path.stem, **facts | lists)
+        facts |= {key: tuple(value) for key, value in facts.items() if isinstance(value, list)}
+        boards[path.stem] = Board(path.stem, **facts)
     return boards
 
 

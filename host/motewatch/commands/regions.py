@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from motewatch.arguments import DEFAULT_SITE, SiteFolder, say
+
 app = typer.Typer()
 
 
@@ -23,7 +25,6 @@ class Target(StrEnum):
 
 
 Output = Annotated[Path | None, Option("--output", "-o", metavar="CSV", help="Write the result as a table.")]
-SiteFolder = Annotated[Path, Option(metavar="FOLDER", help="Read this site, if no file is named.")]
 Size = Annotated[int | None, Option(help="Nodes in a region. By default an eighth of them, up to 1,000.")]
 Kind = Annotated[Format | None, Option("--format", help="What the topology is, if it cannot be told.")]
 Range = Annotated[float | None, Option("--range", help="Link positions within this distance.")]
@@ -32,13 +33,13 @@ Sinks = Annotated[list[str] | None, Option(metavar="NODE", help="Compare regions
 Most = Annotated[int, Option("--similar", help="The most similar regions to keep for each.")]
 Threshold = Annotated[float, Option(help="The least similarity that counts.")]
 Vetoes = Annotated[list[str] | None, Option(metavar="[TARGET:]REGION", help="Borrow nothing from it.")]
-DEFAULT_SITE = Path("motewatch-site")
 
 
 @app.command()
 def regions(
     topology: Annotated[
-        Path | None, Argument(help="An edge list, GML, GraphML, node positions, or LEACH records.")
+        Path | None,
+        Argument(help="An edge list, GML, GraphML, node positions, or LEACH records. By default, the site."),
     ] = None,
     output: Output = None,
     size: Size = None,
@@ -58,12 +59,12 @@ def regions(
     seed: Annotated[int, Option(min=0, max=2**31 - 1)] = 0,
 ) -> None:
     """Cut a network into connected regions, and rank the ones that are alike."""
-    from motewatch.evaluation.report import printable
     from motewatch.outputs import check_outputs
     from motewatch.regions import Borrowing, Similarity, build_profile, cut, imbalance, read_topology, report
     from motewatch.regions.profile import profile_frame
     from motewatch.regions.reading import add_facts
     from motewatch.tables import write_table
+    from motewatch.terminal import printable
 
     check_outputs([output, profiles, ranking, plot], inputs=filter(None, [topology, facts]))
     if topology:
@@ -91,7 +92,7 @@ def regions(
             write_table(frame, path)
     typer.echo(report.regions_text(parts, similar), err="-" in map(str, (output, profiles, ranking)))
     for line in [report.regions_summary(parts), *imbalance(parts, size)]:
-        typer.echo(printable(line), err=True)
+        say(printable(line))
 
 
 @app.command()

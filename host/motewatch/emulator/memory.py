@@ -72,7 +72,7 @@ class Shared(ctypes.Structure):
 
     def lose_power(self) -> None:
         """Forget all that a board forgets without power."""
-        start = Shared.random_state.offset
+        start = vars(Shared)["random_state"].offset
         ctypes.memset(ctypes.byref(self, start), 0, ctypes.sizeof(self) - start)
         self.random_state = secrets.randbits(64)
 

@@ -38,7 +38,10 @@ def draw(regions: Regions, path: Path) -> None:
         centres = _spring(regions.link_counts.log1p())
         _draw_links(axes, regions.link_counts, centres)
         axes.scatter(
-            *centres.T, s=regions.sizes / regions.sizes.max() * min(900, 30_000 / len(regions)), c=colours
+            centres[:, 0],
+            centres[:, 1],
+            s=regions.sizes / regions.sizes.max() * min(900, 30_000 / len(regions)),
+            c=colours,
         )
     else:
         centres = (
@@ -48,7 +51,12 @@ def draw(regions: Regions, path: Path) -> None:
         _draw_links(axes, regions.topology.links, places)
         dot = np.clip(8000 / len(places), 1, 60)
         axes.scatter(
-            *places.T, s=dot, c=colours[regions.of_node], linewidths=0, rasterized=len(places) > 5000
+            places[:, 0],
+            places[:, 1],
+            s=dot,
+            c=colours[regions.of_node],
+            linewidths=0,
+            rasterized=len(places) > 5000,
         )
     backing = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1}
     for name, (x, y) in zip(regions.names, centres, strict=True) if len(regions) <= _MOST_NAMES else ():

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from motewatch.regions.hinge import Floats, Scaler
 from motewatch.regions.multitask import LinearModel, Penalties, Samples, fit_multitask
-from motewatch.regions.transduction import transduce
+from motewatch.regions.transduction import RIDGE, UNLABELLED_COST, transduce
 
 UNLABELLED = -1
 
@@ -115,8 +115,8 @@ class PNSIUD(_LinearClassifier):
         attack_share: float | Mapping[Any, float] | None = None,
         *,
         normal: Any = None,
-        ridge: float = 0.001,
-        unlabelled_cost: float = 0.1,
+        ridge: float = RIDGE,
+        unlabelled_cost: float = UNLABELLED_COST,
     ) -> None:
         self.attack_share = attack_share
         self.normal = normal

@@ -75,12 +75,15 @@ def forecast(records: Records, question: Question | None = None, history: Histor
     similarity = Similarity(regions.names, build_profile(regions, question.sinks), question.borrowing)
     if question.by_damage and history.damage is None:
         raise UserError("Damage can be worked out only from WSN-DS's columns. Name its column with --damage.")
-    forecaster, has_labels = Forecaster(history, question.by_damage), ~np.isnan(history.intrusion).all(axis=1)
+    forecaster, has_labels = (
+        Forecaster(history, question.by_damage),
+        np.isfinite(history.intrusion).sum(axis=1) > 0,
+    )
     outlooks = [
         RegionOutlook(name, int(size)) for name, size in zip(regions.names, regions.sizes, strict=True)
     ]
     for index, outlook in enumerate(outlooks):
-        similar = similarity.matches(index, among=forecaster.has_label.any(axis=1))
+        similar = similarity.matches(index, among=forecaster.has_label.sum(axis=1) > 0)
         pool = tuple(np.flatnonzero(similarity.allowed(index)).tolist())
         _forecast(outlook, forecaster, Lenders(index, similar, pool))
         if np.isnan(intrusion := history.intrusion[index, -1]):

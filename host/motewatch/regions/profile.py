@@ -53,7 +53,7 @@ def build_profile(regions: Regions, sinks: Sequence[str] = ()) -> list[Entry]:
     ]
     if "detector" in known:
         detectors = np.bincount(regions.of_node, np.nan_to_num(known["detector"]), len(regions))
-        entries.append(Entry("defences", "detector count", "count", ("detectors",), detectors[:, None]))
+        entries.append(Entry("defences", "detector count", "count", ("detectors",), detectors[:, None] * 1.0))
     return entries
 
 
@@ -90,7 +90,7 @@ def clustering(links: sparse.csr_array) -> Floats:
 def _hops(regions: Regions, sinks: Sequence[str]) -> Floats:
     places = positions_in(pl.Series(sinks), regions.topology.facts["node"])
     if places.min() < 0:
-        raise UserError(f"The sink {sinks[places.argmin()]!r} is not a node of this topology.")
+        raise UserError(f"The sink {sinks[int(places.argmin())]!r} is not a node of this topology.")
     hops = dijkstra(regions.topology.links, indices=places, unweighted=True, min_only=True)
     return np.where(np.isfinite(hops), hops, np.nan)
 

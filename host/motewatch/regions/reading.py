@@ -37,7 +37,7 @@ def read_topology(path: Path | str, format: str | None = None, radio_range: floa
     if table.kind == "wsn-ds":
         return leach.join_topology(table).with_facts(leach.node_facts(table))
     if table.frame.width < 2:
-        raise UserError(f"{table.source} has one column. A topology lists two nodes a row, or node, x and y.")
+        table = _split_words(table)
     if format == "positions" or (format is None and _holds_positions(table)):
         facts = node_facts(table)
         if "x" not in facts.columns or "y" not in facts.columns:
@@ -101,6 +101,19 @@ def node_facts(table: Table) -> pl.DataFrame:
             f"{table.place(repeats.arg_true()[0], node)}: that node is listed twice. Keep one row."
         )
     return facts
+
+
+def _split_words(table: Table) -> Table:
+    """Links between named nodes, with a space between them, look like one column of text."""
+    lines = filled(table, table.frame.columns[0])
+    words = (pl.concat([pl.Series([lines.name]), lines]) if table.has_header else lines).str.extract_all(
+        r"\S+"
+    )
+    if (words.list.len() < 2).any():
+        raise UserError(f"{table.source} has one column. A topology lists two nodes a row, or node, x and y.")
+    frame = pl.DataFrame({"source": words.list.get(0), "target": words.list.get(1)})
+    has_titles = tuple(map(str.lower, frame.row(0))) in _END_NAMES
+    return read_table(frame[1:] if has_titles else frame)
 
 
 def _holds_positions(table: Table) -> bool:

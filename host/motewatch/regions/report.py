@@ -1,17 +1,12 @@
 """Regions and forecasts as tables."""
 
-import io
-
 import polars as pl
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
-from motewatch.evaluation.report import printable
 from motewatch.regions.forecasting import ENOUGH_TO_JUDGE, METHODS
 from motewatch.regions.outlook import Outlook, RegionOutlook
 from motewatch.regions.similarity import Similarity
 from motewatch.regions.topology import Regions
+from motewatch.terminal import printable, table_text
 
 
 def similar_frame(regions: Regions, similarity: Similarity) -> pl.DataFrame:
@@ -32,12 +27,12 @@ def similar_frame(regions: Regions, similarity: Similarity) -> pl.DataFrame:
 
 def regions_text(regions: Regions, similar: pl.DataFrame) -> str:
     by_region = similar.rows_by_key("region", named=True)
-    rows = [["region", "nodes", "similar regions", "the first of them is"]]
+    rows = []
     for name, size in zip(regions.names, regions.sizes, strict=True):
         matches = by_region.get(name, [])
         listed = ", ".join(f"{match['similar']} ({match['similarity']:.2f})" for match in matches)
         rows.append([name, f"{size:,}", listed or "none", matches[0]["reasons"] if matches else ""])
-    return _aligned(rows, left=(0, 2, 3))
+    return table_text(["region", "nodes", "similar regions", "the first of them is"], rows)
 
 
 def regions_summary(regions: Regions) -> str:
@@ -61,16 +56,16 @@ def outlook_frame(outlook: Outlook) -> pl.DataFrame:
 
 def outlook_text(outlook: Outlook) -> str:
     by_damage = outlook.target == "damage"
-    header = [
+    titles = [
         "region",
+        "method",
         "damage" if by_damage else "risk",
         "intrusion now",
-        "method",
         "windows",
         *METHODS[:3],
         "same",
     ]
-    table = _aligned([header, *(_outlook_row(region, by_damage) for region in outlook.regions)], left=(0, 3))
+    table = table_text(titles, (_outlook_row(region, by_damage) for region in outlook.regions), left=2)
     lines = []
     if any(region.method for region in outlook.regions):
         subject = "Damage is the likeliest level" if by_damage else "Risk is the chance of an attack"
@@ -94,9 +89,9 @@ def _outlook_row(region: RegionOutlook, by_damage: bool) -> list[str]:
     errors = [_percent(region.errors.get(method)) for method in METHODS]
     return [
         region.region,
+        region.method or "-",
         forecast,
         intrusion,
-        region.method or "-",
         str(region.validated_windows or "-"),
         *errors,
     ]
@@ -104,14 +99,3 @@ def _outlook_row(region: RegionOutlook, by_damage: bool) -> list[str]:
 
 def _percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.0%}"
-
-
-def _aligned(rows: list[list[str]], left: tuple[int, ...]) -> str:
-    table = Table(box=None, pad_edge=False)
-    for index, name in enumerate(rows[0]):
-        table.add_column(name, justify="left" if index in left else "right")
-    for row in rows[1:]:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    text = io.StringIO()
-    Console(file=text, width=10_000).print(table)  # so wide that no cell is cut short
-    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())

@@ -10,6 +10,8 @@ from motewatch.regions.hinge import Floats
 
 Flags = NDArray[np.bool_]
 
+RIDGE = 6.0  # ε is this over the number of labels, so that a few of them cannot be fitted exactly
+UNLABELLED_COST = 1.0  # C*
 _MOST_SWAP_PASSES = 50
 _FOLDS = 5
 _SIGNIFICANCE = 0.05
@@ -27,12 +29,12 @@ def transduce(
     is_positive: Flags,
     unlabelled: Floats,
     share: float | None = None,
-    ridge: float = 0.001,
-    unlabelled_cost: float = 0.1,
+    ridge: float = RIDGE,
+    unlabelled_cost: float = UNLABELLED_COST,
 ) -> Transduction:
     """The features are a `Scaler`'s. `share` is that of positives among the unlabelled; None estimates it."""
     signed = _signed(labelled, is_positive)
-    penalty = hinge.ridge(labelled.shape[1], ridge)
+    penalty = hinge.ridge(labelled.shape[1], ridge / len(labelled))
     costs = np.full(len(signed), 1 / len(signed))
     plain = weights = hinge.solve(signed[None], costs[None], penalty)[0]
     if not len(unlabelled):
