@@ -1,0 +1,465 @@
+"""The arithmetic of the likelihood-ratio detector, for one channel. docs/anomalies.md explains it.
+
+Three kinds of integer array hold the state: a `cell` for each member, the `cluster` that all members
+of a channel share, and `work`, which carries one reading from stage to stage. Gains are in 256ths.
+Readings stay within 2**25, and whatever is multiplied by a gain within _BIG, so nothing overflows.
+"""
+
+from mote.viper import const, micropython, ptr32
+
+SPIKE = const(1)
+STEP = const(2)
+STUCK = const(3)
+DRIFT = const(4)
+
+_BIG = const(1 << 21)
+_FAR = const(1 << 26)
+_COMMISSIONING = const(16)  # readings before the first verdict
+_STILL = const(16)  # below this gain, a member keeps a fixed distance from its neighbours
+_ALERT = const(1024)  # strikes that open an alert; an alarm adds 64
+
+# A cell. The words before _SEEN are in the channel's unit.
+_LAST = const(0)  # the previous reading
+_ACCEPTED = const(1)  # the sum of the offsets that turned out to be real
+_OFFSET = const(2)  # the offset under suspicion, which learning does not see
+_WANDER = const(3)  # how far the baseline has moved since that offset appeared
+_UNDO = const(4)  # recently accepted offsets, so that a way back is not taken for a new step
+_LEVEL = const(5)
+_TREND = const(6)
+_NOISE = const(7)  # 16 times the slow mean of the residual's size
+_BURST = const(8)  # its fast mean
+_RESOLUTION = const(9)
+_LAST_SPATIAL = const(10)
+_LAST_TEMPORAL = const(11)
+_CROWD = const(12)  # for each time scale, how far neighbours have drifted the same way
+_TRAVEL = const(14)  # for each time scale, how far the level has moved
+_SEEN = const(16)
+_GAP = const(17)
+_TRACKING = const(18)  # 256 times the gain with which usual differences are followed
+_FOLLOWING = const(19)  # 256 times the gain with which the level is
+_BLEND = const(20)  # 256 times the share of the temporal residual
+_HELD = const(21)
+_CREDIT = const(22)
+_RUN = const(23)
+_USUAL_RUN = const(24)
+_STRIKES = const(25)
+_KIND = const(26)  # of the open alert
+_PAIRS = const(27)  # then, for each neighbour: its place in the cluster, the usual difference, its spread
+
+# A cluster: a header, then a place for each member. A place's first words are in the channel's unit.
+_THRESHOLD = const(0)  # in 2**-20 of the residual's mean size
+_FLOOR = const(1)
+_RATE = const(2)  # of false alarms, in 65536ths
+_DITHER = const(3)  # 16 bits added before a shift, so that small changes are not rounded away
+_HEADER = const(4)
+# A place's first word is the reading, less every known offset.
+_DRIFT = const(1)  # for each time scale, the movement against the neighbours
+_HEARD = const(3)  # 0, 1 for a repeated value or 2 for a new one
+_CATCH_UP = const(4)  # extra gain for a newcomer, or after a silence
+_PLACE = const(5)
+
+# Work.
+_SPATIAL = const(0)
+_TEMPORAL = const(1)
+_WITNESSES = const(2)
+_MOVING = const(3)  # the share of witnesses whose value changed
+_SCALE = const(4)
+_LIMIT = const(5)
+_RESIDUAL = const(6)
+_SCORE = const(7)
+_ALARM = const(8)
+_BELOW = const(9)  # -1 if the reading is lower than expected
+_SORTED = const(10)  # then each witness's residual and weight, in order
+
+
+# What `mote.anomaly` needs to allocate and rescale these arrays.
+LAYOUT = (_SEEN, _PAIRS, _HEADER, _PLACE, _HEARD, _SORTED)
+
+
+@micropython.viper
+def _clip(value: int, limit: int) -> int:
+    if value > limit:
+        return limit
+    return value if value + limit > 0 else 0 - limit
+
+
+@micropython.viper
+def _ratio(size: int, limit: int) -> int:
+    """|size| / limit, in 256ths."""
+    if size < 0:
+        size = 0 - size
+    size = (size << 8) // (limit + 1) if size < _BIG else size // ((limit >> 8) + 1)
+    return size if size < 65535 else 65535
+
+
+@micropython.viper
+def _show(cell: ptr32, cluster: ptr32, place: int):
+    """Take known offsets from the new reading at `place`, before any neighbour looks at it."""
+    reading = cluster[place]
+    change = reading - cell[_LAST]
+    if change < 0:
+        change = 0 - change
+    if not cell[_SEEN]:
+        cell[_LEVEL] = reading
+        cell[_TRACKING] = 32 << 8
+        cell[_FOLLOWING] = 128 << 8
+        cell[_BLEND] = 64 << 8
+    elif change and (change < cell[_RESOLUTION] or not cell[_RESOLUTION]):
+        cell[_RESOLUTION] = change
+    cell[_LAST] = reading
+    cluster[place + _HEARD] = 2 if change else 1
+    cluster[place] = reading - cell[_ACCEPTED] - cell[_OFFSET]
+
+
+@micropython.viper
+def _consult(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
+    """The spatial residual: the neighbours' weighted mean, each kept close to their weighted median."""
+    scale = cell[_NOISE] >> 4
+    if scale < cell[_BURST] * 13 >> 4:
+        scale = cell[_BURST] * 13 >> 4
+    if scale < cell[_RESOLUTION] >> 1:
+        scale = cell[_RESOLUTION] >> 1
+    work[_SCALE] = scale if scale < _BIG else _BIG
+    unit = (scale >> 5) + 1
+    value = cluster[place]
+    side = 1 if cluster[place + _DRIFT] > 0 else -1
+    long_side = 1 if cluster[place + _DRIFT + 1] > 0 else -1
+    end = _SORTED
+    total = moving = crowd = long_crowd = 0
+    pair = _PAIRS
+    while cell[pair]:
+        other = cell[pair]
+        heard = cluster[other + _HEARD]
+        if heard and cell[pair + 2]:
+            error = value - cluster[other] - cell[pair + 1]
+            spread = cell[pair + 2] // unit + 8
+            weight = (1 << 20) // (spread * spread) if spread < 1024 else 1
+            at = end
+            while at > _SORTED and work[at - 2] > error:
+                work[at] = work[at - 2]
+                work[at + 1] = work[at - 1]
+                at -= 2
+            work[at] = error
+            work[at + 1] = weight
+            end += 2
+            total += weight
+            moving += heard - 1
+            drift = cluster[other + _DRIFT] * side
+            if drift > 0:
+                crowd += drift
+            drift = cluster[other + _DRIFT + 1] * long_side
+            if drift > 0:
+                long_crowd += drift
+        pair += 3
+    count = (end - _SORTED) >> 1
+    work[_WITNESSES] = count
+    work[_MOVING] = 128
+    work[_SPATIAL] = work[_TEMPORAL] = (
+        value - cell[_LEVEL] - cell[_TREND] * (cell[_GAP] + 1 if cell[_GAP] < 8 else 8)
+    )
+    if not count:
+        return
+    work[_MOVING] = (moving << 8) // count
+    cell[_CROWD] += (crowd // count - cell[_CROWD]) >> 2
+    cell[_CROWD + 1] += (long_crowd // count - cell[_CROWD + 1]) >> 2
+    at = _SORTED
+    weight = work[at + 1]
+    while weight * 2 < total:
+        at += 2
+        weight += work[at + 1]
+    median = work[at]
+    pull = 0
+    reach = unit * 120
+    while end > _SORTED:
+        end -= 2
+        error = work[end] - median
+        if error > reach:
+            error = reach
+        elif error + reach < 0:
+            error = 0 - reach
+        pull += (error + (unit >> 1)) // unit * work[end + 1]
+    work[_SPATIAL] = median + ((pull * 4 + (total >> 1)) // total * unit >> 2)
+
+
+@micropython.viper
+def _test(cell: ptr32, cluster: ptr32, work: ptr32) -> bool:
+    """Blend the two residuals, and weigh the result against what a sound sensor would give."""
+    spatial = work[_SPATIAL]
+    temporal = work[_TEMPORAL]
+    gain = cell[_TRACKING] >> 8
+    scale = work[_SCALE]
+    scale += (scale >> 4) * ((cell[_GAP] * gain * 5 >> 8) + 64 // (cell[_SEEN] + 1))
+    dispute = int(_clip(temporal - spatial, _BIG))
+    residual = spatial + (dispute * (cell[_BLEND] >> 8) >> 8)
+    if dispute < 0:
+        dispute = 0 - dispute
+    if work[_WITNESSES] < 3 and dispute > scale * 2:
+        # Too few to outvote a liar, so the reading must surprise both its neighbours and its past.
+        residual = temporal if (temporal - spatial) ^ spatial < 0 else spatial
+        if temporal ^ spatial < 0:
+            residual = 0
+    # When the neighbours leap together something real is happening, and no two members feel it alike.
+    dispute = dispute * gain // 320
+    if scale < dispute:
+        scale = dispute
+    work[_LIMIT] = limit = ((scale if scale < _BIG else _BIG) * (cluster[_THRESHOLD] >> 14) >> 6) + 1
+    work[_RESIDUAL] = residual
+    work[_ALARM] = SPIKE
+    residual += cell[_OFFSET]
+    work[_BELOW] = residual >> 31
+    work[_SCORE] = score = int(_ratio(residual, limit))
+    return cell[_SEEN] >= _COMMISSIONING and (score > 256 or cell[_OFFSET] != 0)
+
+
+def _hold(cell, cluster, place, work):
+    """Choose the likeliest of no offset, the suspected one and a new one, and hide it from learning.
+
+    Few readings come here, so it is left as bytecode, which is a quarter of the size.
+    """
+    limit, residual, score = work[_LIMIT], work[_RESIDUAL], work[_SCORE]
+    before = offset = cell[_OFFSET]
+    whole, misfit, held = residual + offset, abs(residual), cell[_HELD]
+    fits = misfit < abs(whole) or (held > 2 and misfit < limit + (limit >> 1))
+    if fits and abs(offset) > limit - (limit >> 2) and misfit < _BIG:
+        work[_ALARM] = STEP
+        cell[_HELD] = held = min(held + 1, 32)
+        if _is_explained(cell, cluster, place, work):
+            before = offset = 0
+        elif cell[_TRACKING] < 2 * _STILL << 8:
+            offset += residual // (held + 1)
+    elif score > (320 if work[_WITNESSES] > 2 else 512):
+        offset = _clip(whole, _FAR)
+        cell[_HELD] = cell[_WANDER] = 0
+        back = cluster[place + _DRIFT] + cell[_UNDO]
+        is_recovery = cell[_RUN] > 2048 or (score > 512 and back ^ whole < 0 and abs(back) * 3 > abs(whole))
+        cell[_CREDIT] = 0 if is_recovery else min(score >> 6, 512) ** 3
+    else:
+        offset = 0
+    cell[_OFFSET] = offset
+    before -= offset
+    cluster[place] += before
+    work[_SPATIAL] += before
+    work[_TEMPORAL] += before
+    work[_RESIDUAL] = limit if offset and not cell[_HELD] else residual + before
+
+
+def _is_explained(cell, cluster, place, work):
+    """Accept the suspected offset once honest wandering could have come as far."""
+    gain, offset, limit = cell[_TRACKING] >> 8, cell[_OFFSET], work[_LIMIT]
+    is_recovery = not cell[_CREDIT]
+    cell[_CREDIT] -= max(gain - _STILL, 0) ** 2 >> 5
+    if cell[_HELD] > 16:
+        gain += 8  # the estimate of the offset has settled, so its movement counts too
+    elif abs(work[_SPATIAL]) > 2 * limit:
+        gain = 256  # a step is abrupt, and this is still moving
+    cell[_WANDER] += _clip(work[_SPATIAL], _BIG) * gain >> 8
+    if cell[_CREDIT] > 0 and abs(cell[_WANDER]) * 4 < abs(offset) + limit:
+        return False
+    cell[_ACCEPTED] = _clip(cell[_ACCEPTED] + offset, _FAR)
+    cell[_UNDO] = _clip(cell[_UNDO] + offset, _FAR)
+    if is_recovery:
+        cell[_UNDO] = cluster[place + _DRIFT] = 0
+    cluster[place + _DRIFT + 1] = _clip(cluster[place + _DRIFT + 1] + offset, _FAR)
+    if abs(work[_RESIDUAL]) <= limit:
+        work[_SCORE] = min(work[_SCORE], 256)
+    return True
+
+
+@micropython.viper
+def _learn(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> int:
+    """Update the noise, the gains and the level. Returns how far the level moved."""
+    seen = cell[_SEEN]
+    limit = work[_LIMIT]
+    dither = cluster[_DITHER] >> 8
+    spatial = work[_SPATIAL]
+    temporal = work[_TEMPORAL]
+    size = work[_RESIDUAL]
+    if size < 0:
+        size = 0 - size
+    if seen >= _COMMISSIONING and size > limit:
+        size = limit
+    if size > _BIG:
+        size = _BIG
+    if seen:
+        if size != limit or cell[_TRACKING] > _STILL << 8:  # alarms must not excuse a steady member
+            cell[_BURST] += (size - cell[_BURST] + 6) // (seen if seen < 12 else 12)
+        noise = cell[_NOISE]
+        if seen >= _COMMISSIONING and size > (noise * 3 >> 4) + cell[_RESOLUTION]:
+            size = (noise * 3 >> 4) + cell[_RESOLUTION]
+        span = seen if seen < 256 else 256
+        noise += (size * 16 - noise + (dither * span >> 8)) // span
+        cell[_NOISE] = noise if noise >> 7 < cell[_BURST] else cell[_BURST] << 7
+    if not cell[_OFFSET] or cell[_HELD] > 16:
+        # A gain is right when successive residuals agree in sign no more often than chance.
+        pace = 1024 if seen >= 60 else 65536 // (seen + 4)
+        gain = cell[_FOLLOWING] + (0 - pace if temporal ^ cell[_LAST_TEMPORAL] < 0 else pace)
+        cell[_FOLLOWING] = 4096 if gain < 4096 else gain if gain < 65536 else 65536
+        if work[_WITNESSES]:
+            gain = cell[_TRACKING]
+            gain += ((gain >> 6) + 32) * (pace >> 5) * (
+                -35 if spatial ^ cell[_LAST_SPATIAL] < 0 else 29
+            ) >> 10
+            cell[_TRACKING] = 256 if gain < 256 else gain if gain < 65536 else 65536
+            gain = cell[_BLEND] + ((pace if work[_RESIDUAL] ^ (temporal - spatial) < 0 else 0 - pace) >> 1)
+            cell[_BLEND] = 0 if gain < 0 else gain if gain < 65536 else 65536
+            cell[_LAST_SPATIAL] = spatial
+        cell[_LAST_TEMPORAL] = temporal
+    level = cluster[place]
+    if limit > _BIG:
+        limit = _BIG
+    if temporal < limit * 2 and temporal + limit * 2 > 0:
+        followed = (temporal * (cell[_FOLLOWING] >> 8) + dither) >> 8
+        level += followed - temporal
+        cell[_TREND] += (followed // (cell[_GAP] + 1) + (dither >> 4)) >> 4
+    else:
+        cell[_TREND] >>= 1
+    moved = level - cell[_LEVEL]
+    cell[_LEVEL] = level
+    return moved
+
+
+@micropython.viper
+def _test_drift(cell: ptr32, cluster: ptr32, place: int, work: ptr32, moved: int):
+    """Sum what tracking absorbs, over 64 readings and over 2,048, where it can no longer hide."""
+    witnesses = work[_WITNESSES]
+    if not witnesses or cell[_SEEN] < 4 * _COMMISSIONING:
+        return
+    gain = cell[_TRACKING] >> 8
+    dither = cluster[_DITHER]
+    absorbed = (int(_clip(work[_SPATIAL], _BIG)) * gain + (dither >> 8)) >> 8
+    cell[_UNDO] -= (cell[_UNDO] + (dither >> 8)) >> 8
+    floor = ((cell[_NOISE] >> 4) * (gain + 26) >> 3) + (cell[_RESOLUTION] << 2)
+    # A few witnesses who all wander cannot tell who has left.
+    doubt = (cluster[_THRESHOLD] >> 14) * (256 + gain * 16 // (witnesses * witnesses)) // 206
+    span = 0
+    while span < 2:
+        memory = 11 if span else 6
+        rounding = dither >> (16 - memory)
+        drift = cluster[place + _DRIFT + span]
+        drift += absorbed - ((drift + rounding) >> memory)
+        travel = cell[_TRAVEL + span]
+        travel += moved - ((travel + rounding) >> memory)
+        if drift > _FAR or drift + _FAR < 0:
+            drift -= drift >> 4
+        cluster[place + _DRIFT + span] = drift
+        cell[_TRAVEL + span] = travel
+        common = travel - drift
+        limit = cell[_CROWD + span] * 8 + ((common if common > 0 else 0 - common) >> 8) * gain * (
+            3 if span else 0
+        )
+        if limit < floor:
+            limit = floor
+        if drift < 0:
+            drift = 0 - drift
+        if drift > limit:
+            score = (int(_ratio(drift, limit)) << 8) // doubt
+            if score > 256 and work[_SCORE] <= 256:
+                work[_SCORE] = score
+                work[_ALARM] = DRIFT
+        span += 1
+
+
+@micropython.viper
+def _test_stuck(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
+    """A repeated value is evidence only in so far as the neighbours' values change."""
+    run = cell[_RUN]
+    limit = (1024 + cell[_USUAL_RUN] * 8) * (cluster[_THRESHOLD] >> 14) // 206
+    seen = cell[_SEEN]
+    if cluster[place + _HEARD] == 2:
+        usual = cell[_USUAL_RUN]
+        usual += ((run if run < limit else limit) - usual + 32) // (seen + 1 if seen < 64 else 64)
+        cell[_USUAL_RUN] = usual if usual < 1 << 17 else 1 << 17
+        cell[_RUN] = 0
+        return
+    if run < _BIG:
+        cell[_RUN] = run = run + work[_MOVING]
+    if run > limit and seen >= 2 * _COMMISSIONING:
+        work[_SCORE] = 257 + ((run - limit) << 8) // limit
+        work[_ALARM] = STUCK
+
+
+@micropython.viper
+def _conclude(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> int:
+    """Steer the threshold, count strikes, and pack score << 8 | below << 7 | alert << 4 | alarm."""
+    seen = cell[_SEEN]
+    gain = cell[_TRACKING] >> 8
+    cluster[place + _CATCH_UP] = (cell[_GAP] * gain * gain >> 9) + 256 // (seen + 1)
+    cell[_GAP] = 0
+    cell[_SEEN] = seen + 1 if seen < 1024 else seen
+    if seen < _COMMISSIONING:
+        return -256
+    score = work[_SCORE]
+    alarm = work[_ALARM] if score > 256 else 0
+    if not cell[_KIND]:
+        # Only near misses count: plain faults, however many, must not raise the threshold.
+        notch = cluster[_THRESHOLD] >> 8
+        threshold = cluster[_THRESHOLD] - (notch * cluster[_RATE] >> 16)
+        if alarm == SPIKE and score < 384 and threshold < 15 << 20:
+            threshold += notch * (192 + gain) >> 8
+        cluster[_THRESHOLD] = threshold if threshold > cluster[_FLOOR] else cluster[_FLOOR]
+    strikes = cell[_STRIKES] + (64 if alarm else -5 - (cluster[_RATE] >> 9))
+    if strikes <= 0:
+        cell[_KIND] = strikes = 0
+    elif strikes >= _ALERT and not cell[_KIND]:
+        cell[_KIND] = alarm
+    cell[_STRIKES] = strikes if strikes < _ALERT else _ALERT
+    return (score if score < 65535 else 65535) << 8 | work[_BELOW] & 128 | cell[_KIND] << 4 | alarm
+
+
+@micropython.viper
+def _learn_pairs(cell: ptr32, cluster: ptr32, place: int):
+    """Follow the usual difference from each neighbour, and how steady it is."""
+    value = cluster[place]
+    own_gain = (cell[_TRACKING] >> 8) + cluster[place + _CATCH_UP]
+    dither = cluster[_DITHER] >> 8
+    pair = _PAIRS
+    while cell[pair]:
+        other = cell[pair]
+        if cluster[other + _HEARD]:
+            error = value - cluster[other] - cell[pair + 1]
+            spread = cell[pair + 2]
+            if not spread or error > _BIG or error + _BIG < 0:
+                cell[pair + 1] += error
+                cell[pair + 2] = (cell[_NOISE] >> 2) + 1  # a stranger has yet to earn its weight
+            else:
+                gain = own_gain + cluster[other + _CATCH_UP]
+                cell[pair + 1] += (error * gain + dither) >> 8 if gain < 256 else error
+                if error < 0:
+                    error = 0 - error
+                cell[pair + 2] = spread + ((error + 1 - spread + (dither >> 3)) >> 5)
+        pair += 3
+
+
+@micropython.viper
+def judge(cells, cluster, work, verdicts):
+    """Judge one epoch of one channel. A member was heard if its place says so, and holds its reading."""
+    shared = ptr32(cluster)
+    packed = ptr32(verdicts)
+    shared[_DITHER] = (shared[_DITHER] + 40503) & 65535
+    place = _HEADER
+    for cell in cells:
+        if shared[place + _HEARD]:
+            _show(cell, cluster, place)
+        place += _PLACE
+    place = _HEADER
+    slot = 0
+    for cell in cells:
+        if shared[place + _HEARD]:
+            _consult(cell, cluster, place, work)
+            if _test(cell, cluster, work):
+                _hold(cell, cluster, place, work)
+            _test_drift(cell, cluster, place, work, _learn(cell, cluster, place, work))
+            _test_stuck(cell, cluster, place, work)
+            packed[slot] = int(_conclude(cell, cluster, place, work))
+        else:
+            words = ptr32(cell)
+            if words[_SEEN] and words[_GAP] < 255:
+                words[_GAP] += 1
+            packed[slot] = -256 | words[_KIND] << 4
+        place += _PLACE
+        slot += 1
+    place = _HEADER
+    for cell in cells:
+        if shared[place + _HEARD]:
+            _learn_pairs(cell, cluster, place)
+        place += _PLACE
