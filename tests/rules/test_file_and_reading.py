@@ -7,12 +7,12 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import motewatch
 
 from mote.text import text_code
 from motequant.errors import ModelError
 from motewatch.models import model_from_bytes
 from motewatch.models.rules import RuleModel
+from support import motewatch
 
 SINKHOLE = {"packets_sent": 3, "SIGNAL dBm": -35.5, "role": "Head", "battery": 2.9, "other": 1}
 

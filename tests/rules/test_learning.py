@@ -9,7 +9,6 @@ from scipy.stats import chi2_contingency, multivariate_normal
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
-from support import shared
 
 from motewatch.errors import UserError
 from motewatch.models import Column
@@ -22,6 +21,7 @@ from motewatch.rules.settings import BEST, PAPER
 from motewatch.tables import known, read_table
 from motewatch.training import Options, train_model
 from motewatch.training.options import Examples
+from support import shared
 
 
 def verdicts(model, records):

@@ -188,5 +188,5 @@ def _halfwords(rows: Iterable[Iterable[int]]) -> bytes:
 def _as_bytecode(viper: str) -> str:
     """Without pointers, a halfword is read as two bytes."""
     source = re.sub(r"ptr\d+\((\w+)\)", r"\1", viper.replace("@micropython.viper\n", ""))
-    source = re.sub(r"\b(cells|columns|edges|table)\[([^]]+)\]", r"half(\1, \2)", source)
-    return source + "\n\ndef half(data, at):\n    return data[2 * at] | data[2 * at + 1] << 8\n"
+    halfword = r"(\1[(\2) << 1] | \1[(\2) << 1 | 1] << 8)"
+    return re.sub(r"\b(cells|columns|edges|table)\[([^]]+)\]", halfword, source)

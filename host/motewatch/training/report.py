@@ -59,6 +59,7 @@ def _what_was_learnt(study: Study) -> Iterator[str]:
         yield f"Its shape is {shape}, with {training['weight_bytes']:,} bytes of weights."
     if "rules" in training:
         yield f"It has {training['rules']:,} rules, which `motewatch rules` prints."
+        yield "Rows unlike any class are called unknown, some normal ones too (--unknown-rate sets how many)."
     for name, reason in data.left_out.items():
         yield f"Left out {name!r}, which {reason} (--keep brings it back)."
     if unused := training.get("unused_columns"):
