@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _KEPT = const(12)
 _KEPT_OF_A_CLASS = const(6)
 _KEPT_OF_A_NODE = const(2)
+_EARLY_DRAWS = const(24)  # come at one record in eight, so that the sink soon knows if the model fits
 _EPSILON = 0.3
 
 
@@ -27,16 +28,16 @@ class Sampler:
         self.limits: list[int] = []
         self.kept: list[tuple[int, int, int, bytes]] = []  # rank, class, node, sample
         self.credit = 0  # in thousandths of a record
+        self.draws = 0
         self.close(0)
         self.draw()
 
     def draw(self) -> None:
         """Pick the next record to go up at random: a sure mistake never passes the rule."""
-        if self.per_thousand:
-            # A fifth of the budget, so one record in 5,000 / per_thousand.
-            self.numbers[UNTIL_DRAW] = 1 + int.from_bytes(os.urandom(2), "big") % (
-                10_000 // self.per_thousand
-            )
+        self.draws += 1
+        # A fifth of the budget, so one record in 5,000 / per_thousand.
+        span = 10_000 // self.per_thousand if self.draws > _EARLY_DRAWS else 15
+        self.numbers[UNTIL_DRAW] = 1 + int.from_bytes(os.urandom(2), "big") % span
 
     def offer(self, node: int, verdict: int, margin: int, sample: bytes) -> None:
         rank = (margin << 12) // self.limits[verdict]  # falls as the rule's z rises
@@ -63,7 +64,7 @@ class Sampler:
         self.seen = [(self.seen[index] >> halve) + numbers[COUNTS_AT + index] for index in range(classes)]
         self.limits = [int(256 * limit) + 1 for limit in thresholds(self.seen, _EPSILON)]
         for index in range(classes):
-            numbers[COUNTS_AT + classes + index] = self.limits[index] if self.per_thousand else 0
+            numbers[COUNTS_AT + classes + index] = self.limits[index]
         self.credit = min(self.credit + records * self.per_thousand * 4 // 5, 1000 * _KEPT)
         self.kept.sort()
         earned = [item[3] for item in self.kept[: self.credit // 1000]]

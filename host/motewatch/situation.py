@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from typing import Any
 
+from motewatch.loop.drift import describe_fit, misfit_sentence
 from motewatch.site import Site
 
 RECENT_SECONDS = 3600
@@ -35,6 +36,7 @@ def situation(site: Site, now: float | None = None) -> dict[str, Any]:
         "time": now,
         "under_attack": bool(attacks),
         "since": min((alert["began"] for alert in attacks), default=None),
+        "misfit": misfit_sentence(heads),
         "open_alerts": len(open_alerts),
         "alerts": [describe_alert(alert) for alert in open_alerts if alert["source"] != "silence"][
             :_ALERT_LIMIT
@@ -77,6 +79,7 @@ def _head(db: sqlite3.Connection, row: sqlite3.Row, now: float) -> dict[str, Any
     return {
         **{key: row[key] for key in ("node", "name", "board", "model", "members", "records", "heard")},
         "state": "never heard" if not row["heard"] else "silent" if is_silent else "reporting",
+        "fit": describe_fit(db, row["node"], row["model"]),
         "resets": max((row["boot"] or 0) - 1, 0),
         "last_start": dict(restart) if restart else None,
         "health": json.loads(row["health"]) | {"time": row["health_time"]} if row["health"] else None,

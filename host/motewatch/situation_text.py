@@ -21,7 +21,7 @@ def moment(seconds: float | None) -> str:
 
 def situation_text(situation: dict[str, Any]) -> str:
     parts = [_headline(situation)]
-    if alerts := situation["alerts"]:
+    if alerts := [alert for alert in situation["alerts"] if alert["source"] != "drift"]:
         rows = [
             [a["head"], _node(a), a["kind"], _since(a), moment(a["last_seen"]), _evidence(a)] for a in alerts
         ]
@@ -54,9 +54,10 @@ def _headline(situation: dict[str, Any]) -> str:
         return "The site has no heads yet. `motewatch flash` adds one."
     unheard = sum(head["state"] != "reporting" for head in heads)
     blind = f" {unheard} of {len(heads)} heads are not reporting." if unheard else ""
+    misfit = situation["misfit"]
     if situation["under_attack"]:
-        return f"Under attack since {moment(situation['since'])}.{blind}"
-    return f"No attack is known.{blind}"
+        return f"Under attack since {moment(situation['since'])}.{blind}" + (f"\n{misfit}" if misfit else "")
+    return f"{misfit or 'No attack is known.'}{blind}"
 
 
 def _node(entry: dict[str, Any]) -> str:
@@ -89,7 +90,7 @@ def _head_row(head: dict[str, Any]) -> list[object]:
 
 def _head_notes(head: dict[str, Any]) -> list[str]:
     health, start, name = head["health"] or {}, head["last_start"] or {}, f"Head {head['node']}"
-    notes = []
+    notes = [head["fit"]["text"]] if head["fit"] and head["fit"]["text"] else []
     if start.get("fault") or start.get("cause") == "watchdog":
         notes.append(
             f"{name} restarted at {moment(start['time'])}: {start['fault'] or 'its watchdog fired'}."

@@ -3,12 +3,13 @@
 import json
 import math
 import struct
-import time
 from dataclasses import dataclass
 
 from mote import protocol
 from mote.protocol import ALERTING, CLASS_LIMIT, NO_NODE, PARCEL_START, PARCEL_START_SIZE, SAMPLE_START_SIZE
 from mote.unpacking import unpack
+from motewatch.loop.labels import label_drilled
+from motewatch.loop.screening import Screen, Yardstick
 from motewatch.sink import alerts
 from motewatch.sink.alerts import Origin
 from motewatch.site import Site
@@ -33,6 +34,7 @@ class Ingest:
         self.site = site
         self._classes = {0: _Classes(["collected"], None)}
         self._places: dict[int, bytes] = {}
+        self._yardsticks: dict[int, Yardstick] = {}
         self._readers = {
             protocol.ALERT: self._alert,
             protocol.BOOT: self._boot,
@@ -72,11 +74,15 @@ class Ingest:
             (head, born),
         ).fetchone()
         origin = Origin(head, model, min(offset + age, now), anchored == born, mark, offset)
+        if model not in self._yardsticks:
+            self._yardsticks[model] = Yardstick(self.site, model)
+        self._screen = Screen(self._yardsticks[model], origin)
         at = PARCEL_START_SIZE
         while at < len(parcel):
             kind, size = parcel[at], parcel[at + 1]
             body, at = parcel[at + 2 : at + 2 + size], at + 2 + size
             self._readers[kind](origin, body)
+        self._screen.finish()
 
     def _classes_of(self, model: int) -> _Classes:
         if model not in self._classes:
@@ -102,6 +108,8 @@ class Ingest:
         node, kind, layout = struct.unpack_from(protocol.ALERT_START, body)
         source, name = self._name(origin, kind)
         packed = body[struct.calcsize(protocol.ALERT_START) :]
+        if source == "model" and not self._screen.admits(node, name, layout, packed):
+            return
         if (opened := alerts.raise_alert(self.site.db, origin, node, source, name)) and packed:
             record = self._add_record(origin, node, 0, origin.time, name, None, "alert", layout, packed)
             self.site.db.execute("UPDATE alerts SET record = ? WHERE id = ?", (record, opened))
@@ -117,6 +125,7 @@ class Ingest:
         if records:
             row = (origin.head, origin.time, origin.model, seconds, records, margins)
             self.site.db.execute("INSERT INTO windows VALUES (?, ?, ?, ?, ?, ?)", row)
+        self._screen.window(records, margins)
         alerts.close_window(self.site.db, origin)
 
     def _counts(self, origin: Origin, body: bytes) -> None:
@@ -125,6 +134,7 @@ class Ingest:
         for index, verdicts in struct.iter_unpack(protocol.COUNT_ITEM, body):
             name, minute = classes.names[index], int(origin.time // 60 * 60)
             row = (name, classes.is_attack(name), verdicts)
+            self._screen.counts(verdicts, classes.is_attack(name))
             db = self.site.db
             db.execute(
                 f"INSERT INTO counts VALUES (?, ?, ?, ?, ?, ?) {add}",
@@ -139,7 +149,9 @@ class Ingest:
             if verdicts:
                 row = (node, origin.time, origin.head, origin.model, name, verdicts)
                 self.site.db.execute("INSERT INTO involvement VALUES (?, ?, ?, ?, ?, ?)", row)
-            if count & ALERTING:
+            if source == "model":
+                self._screen.accused(node, verdicts)
+            if count & ALERTING and (source != "model" or self._screen.admits(node, name)):
                 alerts.confirm(self.site.db, origin, node, source, name, verdicts)
 
     def _sample(self, origin: Origin, body: bytes) -> None:
@@ -157,12 +169,16 @@ class Ingest:
             layout,
             body[SAMPLE_START_SIZE:],
         )
+        if code == protocol.RANDOM and verdict:
+            is_attack = self._classes_of(origin.model).is_attack(verdict)
+            self._screen.sample(node, layout, body[SAMPLE_START_SIZE:], is_attack)
         if code == protocol.DRILLED:
-            self.site.db.execute(
-                "INSERT INTO labels SELECT ?, attack, 'drill', ? FROM drills"
-                " WHERE node = ? AND ? BETWEEN began - 2 AND ends + ? ORDER BY id DESC LIMIT 1",
-                (record, time.time(), node, when, _DRILL_GRACE),
-            )
+            drill = self.site.db.execute(
+                "SELECT * FROM drills WHERE node = ? AND ? BETWEEN began - 2 AND ends + ? ORDER BY id DESC",
+                (node, when, _DRILL_GRACE),
+            ).fetchone()
+            if drill:
+                label_drilled(self.site, record, drill)
 
     def _add_record(
         self,

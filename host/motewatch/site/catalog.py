@@ -24,9 +24,10 @@ def add_model(site: Site, model: Model, notes: dict[str, Any] | None = None) -> 
         (site.folder / "models").mkdir(exist_ok=True)
         write_atomically(site.folder / file, data)
         normal = None if model.normal_class is None else model.classes[model.normal_class]
+        classes, noted, training = map(json.dumps, (model.classes, notes or {}, model.training))
         db.execute(
-            "INSERT INTO models VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (version, digest, file, time.time(), json.dumps(model.classes), normal, json.dumps(notes or {})),
+            "INSERT INTO models VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (version, digest, file, time.time(), classes, normal, noted, training),
         )
     return version
 

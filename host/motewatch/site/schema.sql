@@ -11,7 +11,8 @@ CREATE TABLE models (
     added REAL NOT NULL,
     classes TEXT NOT NULL,            -- JSON list
     normal TEXT,                      -- the class that is no attack
-    notes TEXT NOT NULL DEFAULT '{}'  -- JSON: where it came from, and how it scored
+    notes TEXT NOT NULL DEFAULT '{}', -- JSON: where it came from, and how it scored
+    training TEXT NOT NULL DEFAULT '{}'  -- JSON: what its file says of its training
 );
 
 CREATE TABLE boards (
@@ -90,8 +91,8 @@ CREATE TABLE alerts (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     head INTEGER NOT NULL,
     node INTEGER NOT NULL,
-    source TEXT NOT NULL,                  -- model, witness, silence or sensor
-    kind TEXT NOT NULL,                    -- a class, liar, silent, or the sensor's fault
+    source TEXT NOT NULL,                  -- model, witness, silence, sensor or drift
+    kind TEXT NOT NULL,                    -- a class, liar, silent, misfit, or the sensor's fault
     model INTEGER NOT NULL,
     began REAL NOT NULL,
     time_is_exact INTEGER NOT NULL,        -- else `began` is the latest that it can have been
@@ -127,8 +128,31 @@ CREATE TABLE labels (
     record INTEGER PRIMARY KEY REFERENCES records,
     label TEXT NOT NULL,
     source TEXT NOT NULL,  -- operator or drill
-    time REAL NOT NULL
+    time REAL NOT NULL,
+    batch INTEGER REFERENCES batches
 );
+CREATE INDEX labels_by_class ON labels (label);
+CREATE INDEX labels_by_time ON labels (time);
+
+-- Each act of labelling, and the labels that it gave. `labels` holds the newest that are not undone.
+CREATE TABLE batches (
+    id INTEGER PRIMARY KEY, time REAL NOT NULL, source TEXT NOT NULL, description TEXT NOT NULL,
+    drill INTEGER UNIQUE, undone REAL
+);
+CREATE TABLE labellings (
+    batch INTEGER REFERENCES batches, record INTEGER REFERENCES records ON DELETE CASCADE, label TEXT NOT NULL,
+    PRIMARY KEY (batch, record)
+) WITHOUT ROWID;
+CREATE INDEX labellings_by_record ON labellings (record);
+
+-- Which labelled records `retrain` tests on, and never trains on.
+CREATE TABLE splits (record INTEGER PRIMARY KEY REFERENCES records ON DELETE CASCADE, held_out INTEGER NOT NULL);
+
+-- When each retraining read the labels.
+CREATE TABLE retrainings (id INTEGER PRIMARY KEY, time REAL NOT NULL);
+
+-- How each model fits each head's cluster: JSON of loop.drift.Fit.
+CREATE TABLE fits (head INTEGER, model INTEGER, fit TEXT NOT NULL, PRIMARY KEY (head, model));
 
 CREATE TABLE readings (node INTEGER NOT NULL, time REAL NOT NULL, head INTEGER NOT NULL, channel TEXT NOT NULL, value REAL);
 CREATE INDEX readings_by_node ON readings (node, time);
@@ -162,3 +186,45 @@ CREATE TABLE deliveries (
 
 -- Frames that the sink dropped, by cause.
 CREATE TABLE drops (cause TEXT PRIMARY KEY, frames INTEGER NOT NULL) WITHOUT ROWID;
+
+-- How far each feed has got: the id of the last alert that it wrote.
+CREATE TABLE feeds (name TEXT PRIMARY KEY, alert INTEGER NOT NULL) WITHOUT ROWID;
+CREATE INDEX alerts_by_record ON alerts (record);
+CREATE INDEX alerts_by_head ON alerts (head);
+
+-- Roll-ups, which outlive the rows that they sum. Triggers keep them, so they are never behind.
+
+-- Verdicts by the minute and the hour for the whole site (head 0), and by the hour for each head.
+CREATE TABLE timeline (
+    head INTEGER NOT NULL, seconds INTEGER NOT NULL, time INTEGER NOT NULL, class TEXT NOT NULL,
+    is_attack INTEGER NOT NULL, verdicts INTEGER NOT NULL,
+    UNIQUE (head, seconds, time, class)
+);
+CREATE TRIGGER roll_up_new_count AFTER INSERT ON counts BEGIN
+    INSERT INTO timeline VALUES
+        (0, 60, new.minute, new.class, new.is_attack, new.verdicts),
+        (0, 3600, new.minute / 3600 * 3600, new.class, new.is_attack, new.verdicts),
+        (new.head, 3600, new.minute / 3600 * 3600, new.class, new.is_attack, new.verdicts)
+    ON CONFLICT DO UPDATE SET verdicts = verdicts + excluded.verdicts; END;
+CREATE TRIGGER roll_up_raised_count AFTER UPDATE OF verdicts ON counts BEGIN
+    UPDATE timeline SET verdicts = verdicts + new.verdicts - old.verdicts
+    WHERE (head = 0 AND seconds = 60 AND time = new.minute AND class = new.class)
+        OR (head IN (0, new.head) AND seconds = 3600 AND time = new.minute / 3600 * 3600 AND class = new.class); END;
+
+CREATE TABLE hourly_readings (
+    node INTEGER NOT NULL, time INTEGER NOT NULL, channel TEXT NOT NULL,
+    readings INTEGER NOT NULL, total REAL NOT NULL, low REAL NOT NULL, high REAL NOT NULL,
+    UNIQUE (node, time, channel)
+);
+CREATE TRIGGER roll_up_reading AFTER INSERT ON readings WHEN new.value IS NOT NULL BEGIN
+    INSERT INTO hourly_readings
+    VALUES (new.node, CAST(new.time / 3600 AS INTEGER) * 3600, new.channel, 1, new.value, new.value, new.value)
+    ON CONFLICT DO UPDATE SET readings = readings + 1, total = total + new.value,
+        low = min(low, new.value), high = max(high, new.value); END;
+
+-- The nodes that each head has told of. With `replay`, or in a user's own firmware, they need not be boards.
+CREATE TABLE sightings (head INTEGER, node INTEGER, PRIMARY KEY (head, node)) WITHOUT ROWID;
+CREATE TRIGGER sight_by_record AFTER INSERT ON records WHEN new.node IS NOT NULL BEGIN
+    INSERT INTO sightings VALUES (new.head, new.node) ON CONFLICT DO NOTHING; END;
+CREATE TRIGGER sight_by_verdict AFTER INSERT ON involvement BEGIN
+    INSERT INTO sightings VALUES (new.head, new.node) ON CONFLICT DO NOTHING; END;

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from motewatch.errors import UserError
 from motewatch.evaluation.labels import find_normal_class, number_labels
+from motewatch.loop.envelope import fit_envelope
 from motewatch.models import Column, Model
 from motewatch.training.families import trainer_of
 from motewatch.training.options import Examples, Options, Progress
@@ -36,6 +37,9 @@ def train_model(
         recipe=options.recipe,
         seed=options.seed,
         effort=options.effort,
+        hidden=options.hidden and list(options.hidden),
+        unknown_rate=options.unknown_rate,
+        envelope=fit_envelope(examples),
         rows=len(examples.targets),
         class_rows=dict(zip(examples.classes, np.bincount(examples.targets).tolist(), strict=True)),
     )
@@ -60,6 +64,8 @@ def _examples(
     if weights.shape != targets.shape or not (np.isfinite(weights) & (weights >= 0)).all():
         raise UserError("Give one weight for each row, each finite and 0 or more.")
     counted = weights > 0
+    if len(counted) and not counted.any():
+        raise UserError("Every weight is zero, which leaves no row to train on.")
     present, targets = np.unique(targets[counted], return_inverse=True)
     classes = tuple(names[index] for index in present)
     check_classes(classes)
@@ -72,7 +78,7 @@ def check_classes(classes: Sequence[str]) -> None:
         raise UserError("There are no rows to train on.")
     if len(classes) == 1:
         raise UserError(
-            f"Every row is labelled {classes[0]!r}, and training needs two classes. Add rows of another."
+            f"Every row is labelled {classes[0]!r}, and one class is too few. Add rows of another."
         )
     if len(classes) > MAX_CLASSES:
         raise UserError(

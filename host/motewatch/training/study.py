@@ -50,6 +50,9 @@ def train_on_table(
     records, labels = data.records[data.training_rows], data.labels[data.training_rows]
     model = train_model(records, labels, data.columns, options, progress=progress)
     model.training.update(label=data.label, left_out=data.left_out, data_sha256=fingerprint(data.records))
+    # So that `retrain` can find again which rows were held out.
+    used = selection if test is None else replace(selection, holdout=0)
+    model.training["selection"] = vars(used) | {"drop": list(used.drop), "keep": list(used.keep)}
     if not len(data.test_records):
         return Study(model, data, None)
     scores = model.scores(data.test_records)

@@ -1,0 +1,131 @@
+"""A candidate against the deployed model, in int8, on the same held-out rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motewatch.evaluation.labels import number_labels
+from motewatch.evaluation.metrics import Metrics
+from motewatch.loop.rows import Rows
+from motewatch.models import Model
+
+# Two trainings on the same rows differ by about this much, however many rows they are tested on.
+F1_TOLERANCE = 0.02
+FALSE_ALARM_TOLERANCE = 0.002
+CONFIDENCE = 0.975
+RESAMPLES = 1000
+RENAMED_SHARE = 0.25
+_BLAME_ROWS = 300
+
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    name: str  # old: of the original data; earlier: labels that the deployed model had; new: the others
+    rows: Rows
+    deployed: Model | None
+    candidate: Model
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        known = [*self.candidate.classes, *(self.deployed.classes if self.deployed else ())]
+        return number_labels(self.rows.label, known)[0]
+
+    @cached_property
+    def truth(self) -> Indices:
+        return number_labels(self.rows.label, self.classes)[1]
+
+    @cached_property
+    def verdicts(self) -> tuple[Indices, Indices]:
+        """Of the deployed model, then of the candidate. With none deployed, the candidate's twice."""
+        old, new = (
+            number_labels(model.classes, self.classes)[1][model.scores(self.rows.records).argmax(axis=1)]
+            for model in (self.deployed or self.candidate, self.candidate)
+        )
+        return old, new
+
+    @cached_property
+    def renamed(self) -> NDArray[np.bool_]:
+        """Attacks that the candidate still catches, but calls by a class of which these rows hold none.
+
+        A new class takes some rows from the attack most like it, and only other rows can show the gain.
+        """
+        (old, new), truth, normal = self.verdicts, self.truth, self.candidate.normal_class
+        renamed = (old == truth) & (truth != normal) & (new != normal) & ~np.isin(new, truth)
+        return renamed & (np.bincount(truth, renamed)[truth] <= RENAMED_SHARE * np.bincount(truth)[truth])
+
+    @cached_property
+    def worse(self) -> list[int]:
+        """The classes that are worse beyond the tolerance, by a paired bootstrap over the rows."""
+        shape = (len(self.classes),) * 3
+        outcomes = np.ravel_multi_index((self.truth, *self.verdicts), shape)
+        kinds, counts = np.unique(outcomes[~self.renamed], return_counts=True)
+        draws = np.random.default_rng(0).multinomial(counts.sum(), counts / counts.sum(), RESAMPLES)
+        truth, old, new = np.eye(len(self.classes))[np.array(np.unravel_index(kinds, shape))]
+        sizes = draws @ truth
+        hits = [draws @ (truth * verdicts) for verdicts in (old, new)]
+        f1 = [
+            2 * right / np.maximum(sizes + draws @ said, 1)
+            for right, said in zip(hits, (old, new), strict=True)
+        ]
+        is_worse = np.quantile(f1[0] - f1[1], 1 - CONFIDENCE, axis=0) > F1_TOLERANCE
+        # Normal rows are so many that their F1 hides a flood of false alarms. New rows are left out of
+        # this: they were chosen for being hard, and a model that never alarms would win on them.
+        if (normal := self.candidate.normal_class) is not None and self.name != "new":
+            rise = (hits[0] - hits[1])[:, normal] / np.maximum(sizes[:, normal], 1)
+            is_worse[normal] |= np.quantile(rise, 1 - CONFIDENCE) > FALSE_ALARM_TOLERANCE
+        return np.flatnonzero(is_worse).tolist()
+
+    def to_json(self) -> dict[str, Any]:
+        old, new = (
+            Metrics.count(self.classes, self.truth, verdicts, self.candidate.normal_class)
+            for verdicts in self.verdicts
+        )
+
+        def pair(before: Any, after: Any) -> list[float | None]:
+            return [None if x is None else float(x) for x in (before if self.deployed else None, after)]
+
+        return {
+            "rows": self.name,
+            "count": len(self.rows),
+            "macro_f1": pair(old.f1[np.unique(self.truth)].mean(), new.f1[np.unique(self.truth)].mean()),
+            "false_alarm_rate": pair(old.false_alarm_rate, new.false_alarm_rate),
+            "renamed": int(self.renamed.sum()),
+            "classes": [
+                {
+                    "name": self.classes[index],
+                    "rows": int(new.confusion[index].sum()),
+                    "recall": pair(old.recall[index], new.recall[index]),
+                    "f1": pair(old.f1[index], new.f1[index]),
+                    "worse": index in self.worse,
+                }
+                for index in np.unique(self.truth).tolist()
+            ],
+        }
+
+    def spoilt(self) -> Rows:
+        """The rows that made a class worse, each with the candidate's wrong verdict as its label."""
+        old, new = self.verdicts
+        matters = np.isin(self.truth, self.worse) | np.isin(new, self.worse)
+        chosen = (old == self.truth) & (new != self.truth) & matters & ~self.renamed
+        rows = self.rows[chosen]
+        return Rows(rows.records, np.array(self.classes)[new[chosen]], rows.held_out, rows.record, rows.batch)
+
+
+def blame(spoilt: Rows, new: Rows) -> dict[int, float]:
+    """Each batch's share of the spoilt rows: those whose nearest new label, of the wrong class, is its."""
+    spoilt = spoilt[np.random.default_rng(0).permutation(len(spoilt))[:_BLAME_ROWS]]
+    # Ranks make the columns comparable.
+    cells = np.nan_to_num((spoilt + new).records).T
+    ranks = np.stack([np.searchsorted(np.sort(column), column) for column in cells], axis=1, dtype=np.int32)
+    shares: dict[int, float] = {}
+    for name in np.unique(spoilt.label):
+        teachers, batches = ranks[len(spoilt) :][new.label == name], new.batch[new.label == name]
+        for row in ranks[: len(spoilt)][spoilt.label == name] if len(teachers) else ():
+            batch = int(batches[np.abs(teachers - row).sum(axis=1).argmin()])
+            shares[batch] = shares.get(batch, 0) + 1 / len(spoilt)
+    return dict(sorted(shares.items(), key=lambda item: -item[1]))

@@ -1,0 +1,103 @@
+"""Where a model's training rows lie, in a kilobyte or two.
+
+The rows are cut into groups of similar ones. For each column, each octave (values within a factor of
+two) has a bit for each group in which it is not rare. A record is inside if some group has all its octaves.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motewatch.models import Column, Records
+
+if TYPE_CHECKING:
+    from motewatch.training.options import Examples
+
+CUTS = 16
+CLASS_ROWS = 6000  # drawn from each class
+GROUP_ROWS = 200  # a smaller group is not cut, since its rare octaves would go unseen
+RARE = 0.02
+MAX_COLUMNS = 64
+_EMPTY = 999
+_SMALLEST = -150  # float32 has no lower exponent
+
+Rows = NDArray[np.intp]
+
+
+def octaves(records: Records, columns: Sequence[Column] = ()) -> NDArray[np.int64]:
+    """Zero and an empty cell each have a number of their own, and so has each text."""
+    finite = np.where(np.isfinite(records), records, 0)
+    cells = np.sign(finite) * (np.frexp(finite)[1] - _SMALLEST)
+    texts = [place for place, column in enumerate(columns) if column.is_text]
+    cells[:, texts] = np.clip(finite[:, texts], 0, 2**24)
+    return np.where(np.isfinite(records), cells, _EMPTY).astype(np.int64)
+
+
+def fit_envelope(examples: "Examples") -> dict[str, Any]:
+    """JSON values. `outside` is the share of training rows that lie outside, judged on rows kept apart."""
+    random = np.random.default_rng(0)
+    # Weighted draws without replacement.
+    order = np.argsort(random.exponential(size=len(examples.targets)) / examples.weights)
+    apart = random.random(len(order)) < 0.1
+    probes, order = order[apart][:2000], order[~apart]
+    classes = [
+        order[examples.targets[order] == target][:CLASS_ROWS] for target in range(len(examples.classes))
+    ]
+    rows, columns = np.concatenate(classes), examples.columns[:MAX_COLUMNS]
+    records, targets = examples.records[rows, :MAX_COLUMNS], examples.targets[rows]
+    mass = (np.bincount(examples.targets, examples.weights)[targets]) / np.bincount(targets)[targets]
+    masks: list[dict[str, int]] = [{} for _ in columns]
+    cells = octaves(records, columns)
+    for bit, group in enumerate(_groups(_logs(records), targets, mass)):
+        for mask, column in zip(masks, cells[group].T, strict=True):
+            seen, counts = np.unique(column, return_counts=True)
+            for cell in map(str, seen[counts > RARE * len(group)]):
+                mask[cell] = mask.get(cell, 0) | 1 << bit
+    envelope = {"columns": {column.name: mask for column, mask in zip(columns, masks, strict=True)}}
+    strays = [strange_columns(envelope, row, columns) for row in examples.records[probes, :MAX_COLUMNS]]
+    return envelope | {"outside": round(sum(map(bool, strays)) / max(len(strays), 1), 3)}
+
+
+def strange_columns(envelope: dict[str, Any], record: Records, columns: Sequence[Column]) -> list[str]:
+    """The columns that keep a record out of the group nearest to it: none, if it is inside."""
+    cells = octaves(record[None], columns)[0].tolist()
+    masks = {
+        name: mask.get(str(cell), 0)
+        for (name, mask), cell in zip(envelope["columns"].items(), cells, strict=True)
+    }
+    shared = -1
+    for mask in masks.values():
+        shared &= mask
+    if shared:
+        return []
+    bits = range(max(max(masks.values()).bit_length(), 1))
+    return min(([name for name, mask in masks.items() if not mask >> bit & 1] for bit in bits), key=len)
+
+
+def _logs(records: Records) -> NDArray[np.float64]:
+    """A log that starts from each column's own small values, so that units do not matter."""
+    values = np.where(np.isfinite(records), records, 0).astype(np.float64)
+    units = [np.quantile(sizes[sizes > 0], 0.01) if sizes.any() else 1 for sizes in np.abs(values).T]
+    return np.arcsinh(values / units)
+
+
+def _groups(logs: NDArray[np.float64], targets: Rows, mass: NDArray[np.float64]) -> list[Rows]:
+    """Start from the classes. Cut the group with the most spread at the mean of its widest column."""
+
+    def spread(group: Rows) -> float:
+        return logs[group].var(axis=0).max() * mass[group].sum() if len(group) >= GROUP_ROWS else 0
+
+    groups = [np.flatnonzero(targets == target) for target in np.unique(targets)]
+    spreads = [spread(group) for group in groups]
+    for _ in range(CUTS):
+        widest = int(np.argmax(spreads))
+        if spreads.pop(widest) < 1e-9:
+            break
+        group = groups.pop(widest)
+        column = logs[group, logs[group].var(axis=0).argmax()]
+        for half in (group[column <= column.mean()], group[column > column.mean()]):
+            groups.append(half)
+            spreads.append(spread(half))
+    return groups

@@ -1,0 +1,217 @@
+"""Labels. Each act of labelling is a batch, which can be undone."""
+
+import difflib
+import json
+import re
+import sqlite3
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from motewatch.errors import UserError
+from motewatch.site import Site
+from motewatch.situation_text import moment
+
+NAME_BYTES = 40
+
+
+@dataclass(frozen=True)
+class Span:
+    """Some of the site's records. What is left out does not narrow them."""
+
+    nodes: Sequence[int] = ()
+    head: int | None = None
+    since: float | None = None
+    until: float | None = None
+
+    def condition(self) -> tuple[str, list[Any]]:
+        """SQL about `records`, and its parameters."""
+        tests = {
+            "records.node IN (SELECT value FROM json_each(?))": json.dumps(self.nodes)
+            if self.nodes
+            else None,
+            "records.head = ?": self.head,
+            "records.time >= ?": self.since,
+            "records.time <= ?": self.until,
+        }
+        given = {test: value for test, value in tests.items() if value is not None}
+        return " AND ".join(given) or "1", list(given.values())
+
+    def __str__(self) -> str:
+        words = [f"node {', '.join(map(str, self.nodes))}" if self.nodes else "every node"]
+        words += [f"of head {self.head}"] if self.head is not None else []
+        words += [f"from {moment(self.since)}"] if self.since is not None else []
+        words += [f"until {moment(self.until)}"] if self.until is not None else []
+        return " ".join(words)
+
+
+def known_classes(site: Site) -> list[str]:
+    """The classes of the site's models and labels, each in its first spelling."""
+    names = [name for row in site.db.execute("SELECT classes FROM models") for name in json.loads(row[0])]
+    names += [row[0] for row in site.db.execute("SELECT DISTINCT label FROM labels")]
+    spellings: dict[str, str] = {}
+    for name in names:
+        spellings.setdefault(class_key(name), name)
+    return list(spellings.values())
+
+
+def class_key(name: str) -> str:
+    return re.sub(r"[\s_]|(?<=\w)-(?=\D)", "", name.casefold())
+
+
+def summary(site: Site) -> dict[str, Any]:
+    db = site.db
+    by_class = dict(
+        db.execute("SELECT label, count(*) FROM labels GROUP BY label ORDER BY 2 DESC").fetchall()
+    )
+    normal = db.execute("SELECT normal FROM models ORDER BY version DESC LIMIT 1").fetchone()
+    return {
+        "records": db.execute("SELECT count(*) FROM records").fetchone()[0],
+        "labelled": sum(by_class.values()),
+        "untrained": untrained(site),
+        "by_class": by_class,
+        "classes": known_classes(site) or ["Normal"],
+        "normal": normal[0] if normal else "Normal",
+    }
+
+
+def untrained(site: Site) -> int:
+    """How many labels have come since the last retraining read them."""
+    query = "SELECT count(*) FROM labels WHERE time > (SELECT coalesce(max(time), 0) FROM retrainings)"
+    return site.db.execute(query).fetchone()[0]
+
+
+def label_records(site: Site, wanted: Mapping[int, str], description: str = "one by one") -> dict[str, Any]:
+    """Label records by their numbers, in place of any label that they have."""
+    with site.transaction() as db:
+        found = db.execute(
+            "SELECT records.id, label FROM json_each(?) JOIN records ON records.id = value"
+            " LEFT JOIN labels ON record = records.id",
+            (json.dumps(list(wanted)),),
+        )
+        present = dict(found.fetchall())
+        if missing := [record for record in wanted if record not in present]:
+            raise UserError(
+                f"The site has no record {missing[0]}, so nothing was labelled. `motewatch label` lists them."
+            )
+        spellings, notes = _spell(site, wanted.values())
+        changes = {record: spellings[name] for record, name in wanted.items()}
+        changes = {record: name for record, name in changes.items() if name != present[record]}
+        return _add_batch(db, changes, description) | {"kept": len(wanted) - len(changes), "notes": notes}
+
+
+def label_span(site: Site, name: str, span: Span) -> dict[str, Any]:
+    """Label the records of a span. Only one that names its nodes replaces labels, and never a drill's."""
+    condition, parameters = span.condition()
+    with site.transaction() as db:
+        spellings, notes = _spell(site, [name])
+        rows = db.execute(
+            f"SELECT id, label, source FROM records LEFT JOIN labels ON record = id WHERE {condition}",
+            parameters,
+        ).fetchall()
+        if not rows:
+            raise UserError(f"No record has come up for {span}. `motewatch label` lists those that have.")
+        changes = {
+            record: spellings[name]
+            for record, label, source in rows
+            if label is None or (span.nodes and source != "drill" and label != spellings[name])
+        }
+        return _add_batch(db, changes, str(span)) | {"kept": len(rows) - len(changes), "notes": notes}
+
+
+def label_drilled(site: Site, record: int | None, drill: sqlite3.Row) -> None:
+    """All the records of one drill are one batch. Call inside a transaction."""
+    db = site.db
+    db.execute(
+        "INSERT OR IGNORE INTO batches (time, source, description, drill) VALUES (?, 'drill', ?, ?)",
+        (time.time(), f"drill of node {drill['node']}", drill["id"]),
+    )
+    batch, undone = db.execute("SELECT id, undone FROM batches WHERE drill = ?", (drill["id"],)).fetchone()
+    if not undone:
+        known = {class_key(name): name for name in known_classes(site)}
+        _write(db, batch, {record: known.get(class_key(drill["attack"]), drill["attack"])}, "drill")
+
+
+def batches(site: Site, limit: int = 50, only: int | None = None) -> list[dict[str, Any]]:
+    """Newest first. `contradicts` counts the labels that differ from the verdict of the head."""
+    found = []
+    query = "SELECT id, time, source, description, undone FROM batches WHERE id = coalesce(?, id)"
+    for batch in site.db.execute(f"{query} ORDER BY id DESC LIMIT ?", (only, limit)).fetchall():
+        counts = site.db.execute(
+            "SELECT label, count(*), count(nullif(verdict, label)) FROM labellings"
+            " JOIN records ON id = record WHERE batch = ? GROUP BY label ORDER BY 2 DESC",
+            (batch["id"],),
+        ).fetchall()
+        found.append(
+            {
+                **batch,
+                "labels": sum(row[1] for row in counts),
+                "classes": {row[0]: row[1] for row in counts},
+                "contradicts": sum(row[2] for row in counts),
+            }
+        )
+    return found
+
+
+def undo(site: Site, batch: int | None = None) -> dict[str, Any]:
+    """Give a batch's records the labels that they would have without it. By default, the operator's last."""
+    with site.transaction() as db:
+        if batch is None:
+            latest = "SELECT max(id) FROM batches WHERE undone IS NULL AND source = 'operator'"
+            if not (batch := db.execute(latest).fetchone()[0]):
+                raise UserError("There is no batch of labels to undo.")
+        marking = "UPDATE batches SET undone = ? WHERE id = ? AND undone IS NULL"
+        if not db.execute(marking, (time.time(), batch)).rowcount:
+            raise UserError(f"No batch {batch} is in force. `motewatch label --batches` lists them.")
+        db.execute("DELETE FROM labels WHERE batch = ?", (batch,))
+        db.execute(
+            "INSERT OR IGNORE INTO labels SELECT record, label, source, ?, max(batch)"
+            " FROM labellings JOIN batches ON id = batch WHERE undone IS NULL"
+            " AND record IN (SELECT record FROM labellings WHERE batch = ?) GROUP BY record",
+            (time.time(), batch),
+        )
+        return batches(site, 1, batch)[0]
+
+
+def _spell(site: Site, names: Iterable[str]) -> tuple[dict[str, str], list[str]]:
+    """The class of each name, and a note on each class that is new."""
+    known = {class_key(name): name for name in known_classes(site)}
+    spellings, notes = {}, []
+    for typed in dict.fromkeys(names):
+        name, key = " ".join(typed.split()), class_key(typed)
+        if key not in known:
+            from motewatch.training import MAX_CLASSES
+
+            if not key or not name.isprintable() or len(name.encode()) > NAME_BYTES:
+                raise UserError(
+                    f"{name[:60]!r} cannot be a class. Give a name of at most {NAME_BYTES} bytes."
+                )
+            if len(known) >= MAX_CLASSES:
+                raise UserError(f"A site has at most {MAX_CLASSES} classes, so nothing was labelled.")
+            near = difflib.get_close_matches(key, known, 1, 0.75)
+            hint = f" If you meant {known[near[0]]}, run `motewatch label --undo last`." if near else ""
+            notes.append(f"{name} is a new class.{hint}")
+            known[key] = name
+        spellings[typed] = known[key]
+    return spellings, notes
+
+
+def _add_batch(db: sqlite3.Connection, changes: Mapping[int, str], description: str) -> dict[str, Any]:
+    if not changes:
+        return {"batch": None, "labelled": 0}
+    adding = "INSERT INTO batches (time, source, description) VALUES (?, 'operator', ?) RETURNING id"
+    batch = db.execute(adding, (time.time(), description)).fetchone()[0]
+    _write(db, batch, changes, "operator")
+    return {"batch": batch, "labelled": len(changes)}
+
+
+def _write(db: sqlite3.Connection, batch: int, changes: Mapping[Any, str], source: str) -> None:
+    now = time.time()
+    db.executemany(
+        "INSERT INTO labellings VALUES (?, ?, ?)", [(batch, *change) for change in changes.items()]
+    )
+    db.executemany(
+        "INSERT OR REPLACE INTO labels VALUES (?, ?, ?, ?, ?)",
+        [(*change, source, now, batch) for change in changes.items()],
+    )

@@ -1,0 +1,122 @@
+"""What a retraining learns from, and what it is tested on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from motewatch.errors import UserError
+from motewatch.loop import original as originals
+from motewatch.loop import versions
+from motewatch.loop.labelled import labelled_rows, site_columns
+from motewatch.loop.rows import Rows
+from motewatch.models import Column, Model
+from motewatch.site import Site, catalog
+from motewatch.tables import Table
+from motewatch.training.columns import describe_column
+
+
+@dataclass(frozen=True)
+class Sources:
+    data: Table | None = None  # the original data, if the site has no copy yet
+    test: Table | None = None  # rows that the deployed model never saw
+    label: str | None = None  # their column of classes
+    labels_only: bool = False
+
+
+@dataclass(frozen=True)
+class Material:
+    baseline: int | None
+    deployed: Model | None
+    columns: tuple[Column, ...]
+    original_file: str | None
+    original: Rows
+    labelled: Rows
+    fresh: Rows  # those of `labelled` that the deployed model did not have, or had with another label
+    tests: dict[str, Rows]
+    withdrawn: list[str]  # the deployed model's classes that came only from labels since undone
+    remarks: list[str]
+
+
+def gather(site: Site, sources: Sources) -> Material:
+    if sources.data is None and (sources.test is not None or sources.label):
+        raise UserError("--test and --label go with --data.")
+    if sources.data is not None and sources.labels_only:
+        raise UserError("Give --data or --labels-only, not both.")
+    baseline = versions.baseline(site)
+    deployed = catalog.get_model(site, baseline) if baseline else None
+    notes = versions.describe(site, baseline) if baseline else {}
+    columns = deployed.columns if deployed else _first_columns(site, sources.data)
+    file, original = _original(site, sources, deployed, notes, columns)
+    labelled, unusable = labelled_rows(site, columns, deployed.classes if deployed else ())
+    if not len(labelled) and (deployed or not len(original)):
+        kept = "The site now has a copy of the data, but t" if sources.data is not None else "T"
+        raise UserError(f"{kept}here are no labels to learn from. Add some with `motewatch label`.")
+
+    had = Rows.load(site.folder / notes["data"]) if notes.get("data") else Rows.none(len(columns))
+    undone = [row[0] for row in site.db.execute("SELECT id FROM batches WHERE undone")]
+    standing = had[~np.isin(had.batch, undone)]
+    label_was = dict(zip(standing.record.tolist(), standing.label.tolist(), strict=True))
+    pairs = zip(labelled.record.tolist(), labelled.label.tolist(), strict=True)
+    fresh = labelled[np.array([label_was.get(record) != name for record, name in pairs], bool)]
+    # Earlier rows keep the labels that they had, or a bad batch could rewrite the test that would catch it.
+    tests = {"old": original.test, "earlier": standing.test, "new": fresh.test}
+    # A replay of the original table sends up rows that the deployed model was trained on.
+    seen = (
+        Rows.load(site.folder / notes["original"])
+        if sources.labels_only and notes.get("original")
+        else original
+    )
+    for name in ("earlier", "new"):
+        tests[name] = tests[name][~tests[name].repeats(seen.training)]
+    withdrawn = np.setdiff1d(had.label, np.concatenate([standing.label, np.unique(original.label)]))
+    remarks = [f"{unusable:,} labelled records lack some of the model's columns, and were left out."]
+    return Material(
+        baseline,
+        deployed,
+        columns,
+        file,
+        original,
+        labelled,
+        fresh,
+        {name: rows for name, rows in tests.items() if len(rows)},
+        withdrawn.tolist(),
+        remarks if unusable else [],
+    )
+
+
+def _first_columns(site: Site, table: Table | None) -> tuple[Column, ...]:
+    columns = site_columns(site)
+    if table is None:
+        return columns
+    if not (shared := [column for column in columns if table.get(column.name)]):
+        raise UserError(f"{table.source} has none of the columns that the site's heads receive.")
+    return tuple(describe_column(table, column.name) if column.is_text else column for column in shared)
+
+
+def _original(
+    site: Site, sources: Sources, deployed: Model | None, notes: dict[str, Any], columns: tuple[Column, ...]
+) -> tuple[str | None, Rows]:
+    file, nothing = notes.get("original"), Rows.none(len(columns))
+    if sources.labels_only:
+        return None, nothing
+    is_from_file = deployed is not None and not notes["retrained"]
+    if sources.data is None:
+        if is_from_file and not file:
+            raise UserError(
+                f"Model {notes['version']}'s file does not hold the rows that it was trained on, and without "
+                "them a new model would forget what it knows. Give them once with --data FILE, or start "
+                "afresh from the site's labels with --labels-only."
+            )
+        return file, Rows.load(site.folder / file) if file else nothing
+    if deployed and is_from_file and not file:
+        rows = originals.as_trained(deployed, sources.data, sources.test, sources.label)
+    else:
+        kept = Rows.load(site.folder / file) if file else nothing
+        label = sources.label or (deployed.training.get("label") if deployed else None)
+        rows = originals.as_addition(sources.data, sources.test, label, columns, site, kept)
+    file = originals.keep(site, rows, columns)
+    with site.transaction() as db:
+        noting = "UPDATE models SET notes = json_set(notes, '$.original', ?) WHERE version = ?"
+        db.execute(noting, (file, notes.get("version")))
+    return file, rows

@@ -1,0 +1,179 @@
+"""Train a candidate on the original data and the site's labels, and promote it if no class is worse."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+from numpy.typing import NDArray
+
+from motewatch.errors import UserError
+from motewatch.evaluation.metrics import measure
+from motewatch.loop import labels, versions
+from motewatch.loop.comparison import Comparison, blame
+from motewatch.loop.drift import Fit
+from motewatch.loop.material import Material, Sources, gather
+from motewatch.loop.rows import Rows
+from motewatch.models import Model
+from motewatch.site import Site, catalog
+from motewatch.training import Options, train_model
+from motewatch.training.families import FAMILIES, trainer_of
+from motewatch.training.options import Progress
+from motewatch.training.study import note_held_out
+
+LABEL_SHARE = 0.25  # a few labels are weighted up to this share of the original rows,
+MOST_WEIGHT = 20  # but none counts for more rows than this
+_SUSPECT_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What is left out is as the deployed model was trained."""
+
+    model: str | None = None
+    seed: int | None = None
+    effort: float | None = None
+    normal: str | None = None
+
+
+def retrain(
+    site: Site,
+    sources: Sources | None = None,
+    choices: Choices | None = None,
+    progress: Progress = lambda done: None,
+) -> dict[str, Any]:
+    """Keep the candidate as a new version, promoted or not, and return its entry of `versions.listing`."""
+    try:
+        with FileLock(site.folder / "retrain.lock", timeout=0):
+            return _retrain(site, sources or Sources(), choices or Choices(), progress)
+    except Timeout:
+        raise UserError(f"The site at {site.folder} is being retrained already. Wait for that.") from None
+
+
+def _retrain(site: Site, sources: Sources, choices: Choices, progress: Progress) -> dict[str, Any]:
+    began = time.time()
+    material = gather(site, sources)
+    options = _options(material.deployed, choices)
+    candidate = _train(material, options, progress)
+    comparisons = [
+        Comparison(name, rows, material.deployed, candidate) for name, rows in material.tests.items()
+    ]
+    if comparisons:
+        rows = sum(material.tests.values(), Rows.none(len(material.columns)))
+        scores = candidate.scores(rows.records)
+        note_held_out(candidate, measure(candidate, scores, rows.label, rows.records), scores, "site")
+    reasons = _objections(site, material, candidate, comparisons)
+    notes = {
+        "retrained": True,
+        "promoted": not reasons,
+        "baseline": material.baseline,
+        "original": material.original_file,
+        "rows": {"original": len(material.original.training), "labels": len(material.labelled.training)},
+        "comparison": [comparison.to_json() for comparison in comparisons],
+        "reasons": reasons,
+        "remarks": material.remarks + _remarks(candidate, comparisons),
+        "suspects": _suspects(site, material, comparisons),
+    }
+    with site.transaction() as db:
+        serial = db.execute("INSERT INTO retrainings (time) VALUES (?) RETURNING id", (began,)).fetchone()[0]
+        candidate.training["retraining"] = serial  # so that each is a version of its own
+        if material.deployed and "label" in material.deployed.training:
+            candidate.training["label"] = material.deployed.training["label"]  # for `evaluate`
+        notes["data"] = f"data/labels-{serial}.parquet"
+        material.labelled.save(site.folder / str(notes["data"]), material.columns)
+        version = catalog.add_model(site, candidate, notes)
+    return versions.describe(site, version)
+
+
+def _options(deployed: Model | None, choices: Choices) -> Options:
+    training = deployed.training if deployed else {}
+    family = choices.model or (training["model"] if training.get("model") in FAMILIES else "mlp")
+    trainer_of(family)
+    options = Options(family, aos=None if family == "rules" else True)
+    if family == training.get("model"):
+        kept = {key: training[key] for key in ("recipe", "seed", "effort", "unknown_rate") if key in training}
+        options = replace(options, hidden=tuple(training.get("hidden") or ()) or None, **kept)
+    if deployed and deployed.normal_class is not None:
+        options = replace(options, normal=deployed.classes[deployed.normal_class])
+    return replace(options, **{key: value for key, value in vars(choices).items() if value is not None})
+
+
+def _train(material: Material, options: Options, progress: Progress) -> Model:
+    original, labelled = material.original.training, material.labelled.training
+    rows = original + labelled
+    if len(names := np.unique(rows.label)) == 1:
+        raise UserError(
+            f"Every label is {names[0]}, and a model needs two classes. Mark quiet times with "
+            "`motewatch label Normal --from ... --until ...`, and stage attacks with `motewatch drill`."
+        )
+    weights = np.concatenate([np.ones(len(original)), _weights(original, labelled)])
+    classes = material.deployed.classes if material.deployed else ()
+    return train_model(
+        rows.records,
+        rows.label,
+        material.columns,
+        options,
+        weights=weights,
+        classes=classes,
+        progress=progress,
+    )
+
+
+def _weights(original: Rows, labelled: Rows) -> NDArray[np.float64]:
+    """A class that the original data lacks is lifted further, towards the size of its smallest."""
+    weights = np.full(len(labelled), LABEL_SHARE * len(original) / max(len(labelled), 1))
+    names, sizes = np.unique(original.label, return_counts=True)
+    for name in np.setdiff1d(labelled.label, names) if len(original) else ():
+        members = labelled.label == name
+        weights[members] = np.maximum(weights[members], sizes.min() / members.sum())
+    return weights.clip(1, MOST_WEIGHT)
+
+
+def _objections(site: Site, material: Material, candidate: Model, comparisons: list[Comparison]) -> list[str]:
+    reasons = []
+    for comparison in comparisons:
+        found = comparison.to_json()
+        for row in filter(lambda row: row["worse"], found["classes"]):
+            figure = f"F1 {versions.change(row['f1'])}"
+            if comparison.classes.index(row["name"]) == candidate.normal_class:
+                figure += f", false alarms {versions.change(found['false_alarm_rate'], '.2%')}"
+            reasons.append(f"{row['name']} is worse on {versions.ROW_NAMES[comparison.name]}: {figure}.")
+    if candidate.normal_class is None:
+        reasons.append("No class is the normal one, so heads would raise no alert. Name it with --normal.")
+    if material.deployed:
+        taught = material.deployed.training.get("class_rows", material.deployed.classes)
+        lost = [name for name in taught if name not in (*candidate.classes, *material.withdrawn)]
+        if lost and not _is_misfit(site, material.baseline):
+            reasons.append(f"It cannot name {', '.join(lost)}, which the deployed model can.")
+        if not comparisons:
+            reasons.append("No row is held out yet, so it cannot be compared. Label more records.")
+    return reasons
+
+
+def _is_misfit(site: Site, version: Any) -> bool:
+    heads = site.db.execute("SELECT node FROM boards WHERE model = ? AND revoked IS NULL", (version,))
+    return {Fit.load(site.db, head, version).state for (head,) in heads.fetchall()} == {"misfit"}
+
+
+def _remarks(candidate: Model, comparisons: list[Comparison]) -> list[str]:
+    remarks = [
+        f"{name} has only {count} training row(s). Label more before relying on it."
+        for name, count in candidate.training["class_rows"].items()
+        if count < 10
+    ]
+    if renamed := sum(int(comparison.renamed.sum()) for comparison in comparisons):
+        remarks.append(f"{renamed:,} attacks are still caught, but under the name of a newer class.")
+    return remarks
+
+
+def _suspects(site: Site, material: Material, comparisons: list[Comparison]) -> list[dict[str, Any]]:
+    """The new batches that most likely taught the candidate its mistakes."""
+    spoilt = sum((comparison.spoilt() for comparison in comparisons), Rows.none(len(material.columns)))
+    shares = blame(spoilt, material.fresh.training) if len(spoilt) else {}
+    return [
+        {"batch": batch["id"], "description": batch["description"], "share": round(share, 3)}
+        for number, share in shares.items()
+        for batch in labels.batches(site, 1, number)
+        if share >= _SUSPECT_SHARE
+    ]

@@ -1,0 +1,63 @@
+"""Records out to a spreadsheet, and its labels back in."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from motewatch.errors import UserError
+from motewatch.loop import labels
+from motewatch.site import Site
+from motewatch.situation_text import moment
+from motewatch.tables import Table, read_table, write_table
+from motewatch.tables.cells import loose
+
+
+def write_sheet(records: Sequence[dict[str, Any]], path: Path) -> None:
+    """The model's verdict goes under `guess`, which is never read back."""
+    rows = []
+    for record in records:
+        row = {"record": record["id"], "label": record["label"], "guess": record["verdict"]}
+        row |= {key: record[key] for key in ("margin", "reason", "head", "node")}
+        row["time"] = moment(record["time"])
+        values = record["values"].items()
+        rows.append(row | {f"input_{name}" if loose(name) in row else name: value for name, value in values})
+    write_table(pl.DataFrame(rows, infer_schema_length=None, strict=False), path)
+
+
+def read_sheet(site: Site, path: Path) -> dict[str, Any]:
+    """Take the labels that are filled in, as one batch."""
+    table = read_table(path)
+    numbers, names = table.numbers("record"), table.texts("label")
+    wanted: dict[int, str] = {}
+    places: dict[int, int] = {}
+    for row in names.is_not_null().arg_true():
+        if not 0 < numbers[row] < 2**53 or numbers[row] % 1:
+            raise UserError(f"{table.place(row, 'record')}: give the record's number, as it was exported.")
+        # `write_table` guards what looks like a formula with an apostrophe.
+        record, name = int(numbers[row]), re.sub(r"^'(?=[=+\-@])", "", names[row])
+        if labels.class_key(wanted.setdefault(record, name)) != labels.class_key(name):
+            raise UserError(f"{table.place(row)}: record {record} has two labels. Keep one.")
+        places[record] = row
+    if not wanted:
+        raise UserError(f"{table.source} has nothing in its `label` column. Fill it in: `guess` is not read.")
+    _check_same_records(site, table, places)
+    return labels.label_records(site, wanted, f"from {path.name}")
+
+
+def _check_same_records(site: Site, table: Table, places: dict[int, int]) -> None:
+    """Another site's sheet has the same record numbers, and so has one that was sorted by a single column."""
+    given = {name: table.numbers(name) for name in ("head", "node", "margin") if table.get(name)}
+    for record, row in places.items():
+        stored = site.db.execute("SELECT head, node, margin FROM records WHERE id = ?", (record,)).fetchone()
+        if not stored:
+            raise UserError(f"{table.place(row)}: the site has no record {record}. Nothing was labelled.")
+        for name, cells in given.items():
+            if not np.isnan(cells[row]) and cells[row] != stored[name]:
+                raise UserError(
+                    f"{table.place(row, name)} differs from this site's record {record}. "
+                    "Nothing was labelled. Check --site, or export the records again."
+                )
