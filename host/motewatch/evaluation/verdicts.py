@@ -8,7 +8,7 @@ from motewatch.models import Model
 
 
 def probabilities(scores: NDArray[np.int8]) -> NDArray[np.float32]:
-    return (scores.astype(np.float32) + 128) / 256
+    return (scores.astype(np.float32) + np.float32(128)) / np.float32(256)
 
 
 def margins(scores: NDArray[np.int8]) -> NDArray[np.int16]:

@@ -91,7 +91,7 @@ def _distribution(
     sample, weights = np.append(cells[rows], ends), np.append(weights, [1e-12, 1e-12])
     known = np.isfinite(sample)
     values, places = np.unique(sample[known], return_inverse=True)
-    return values, np.bincount(places, weights[known] / weights[known].sum())
+    return values, np.bincount(places, weights[known] / weights[known].sum()).astype(float)
 
 
 def _fit_curve(column: int, values: NDArray[np.float32], mass: Floats, linear: bool) -> Curve:

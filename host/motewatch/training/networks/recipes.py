@@ -28,7 +28,7 @@ class Recipe:
     pretraining: float = 0.0  # each layer's time as an auto-encoder, against that of the training proper
     rounded_share: float = 0.2  # the last part of training, which sees int8 rounding
     lessons: bool = True  # from a forest, on a small table
-    lift_rare_classes: bool = False
+    rare_rows: int = 100  # a class with fewer rows is weighted up, to count for about this many
     aos: bool = False
 
 
@@ -53,7 +53,7 @@ BEST = {
         swap_inputs=True,
         pretraining=0.05,
         lessons=False,
-        lift_rare_classes=True,
+        rare_rows=3000,
         aos=True,
     ),
 }
@@ -68,6 +68,7 @@ def _as_published(family: str) -> Recipe:
         decay=0,
         rounded_share=0,
         lessons=False,
+        rare_rows=0,
     )
     if family == "sae":
         return replace(

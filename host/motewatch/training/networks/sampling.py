@@ -32,7 +32,7 @@ def merge_repeats(rows: Rows) -> Rows:
     """Rows that the network cannot tell apart become one, with their weights summed."""
     cells = np.ascontiguousarray(np.column_stack([rows.inputs, rows.targets.astype(np.int8)]))
     _, first, places = np.unique(cells.view(f"V{cells.shape[1]}").ravel(), True, True)
-    return Rows(rows.inputs[first], rows.targets[first], np.bincount(places, rows.weights))
+    return Rows(rows.inputs[first], rows.targets[first], np.bincount(places, rows.weights).astype(float))
 
 
 @dataclass

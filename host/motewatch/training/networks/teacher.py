@@ -33,5 +33,8 @@ def with_lessons(rows: Rows, random: np.random.Generator) -> Rows:
     forest = RandomForestClassifier(60, random_state=int(random.integers(1 << 31)))
     forest.fit(rows.inputs, rows.targets, rows.weights)
     weights = np.full(count, INVENTED_WEIGHT * rows.weights.sum() / count)
-    lessons = Rows(invented, forest.predict(invented), weights)
-    return Rows(*map(np.concatenate, zip(rows, lessons, strict=True)))
+    return Rows(
+        np.vstack([rows.inputs, invented]),
+        np.append(rows.targets, forest.predict(invented)),
+        np.append(rows.weights, weights),
+    )

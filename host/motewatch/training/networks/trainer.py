@@ -18,8 +18,6 @@ from motewatch.training.networks.sampling import Rows, Sampler, merge_repeats
 from motewatch.training.networks.teacher import with_lessons
 from motewatch.training.options import Examples, Options, Progress
 
-RARE_ROWS = 3000  # a class with fewer rows than about this is weighted up
-
 
 def train(examples: Examples, options: Options, progress: Progress) -> NetworkModel:
     return train_by_recipe(examples, recipe_for(options), options, progress)
@@ -30,8 +28,8 @@ def train_by_recipe(examples: Examples, recipe: Recipe, options: Options, progre
     encoding = best_inputs(fit_encoding(examples, recipe.linear_inputs), examples, recipe.max_inputs)
     class_sizes = np.bincount(examples.targets)
     weights = examples.weights
-    if recipe.lift_rare_classes:
-        weights = weights / -np.expm1(-class_sizes / RARE_ROWS)[examples.targets]
+    if recipe.rare_rows:
+        weights = weights / -np.expm1(-class_sizes / recipe.rare_rows)[examples.targets]
     rows = Rows(encode(encoding, examples.records), examples.targets, weights)
     if not recipe.epochs:
         rows = merge_repeats(rows)
