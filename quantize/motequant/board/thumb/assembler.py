@@ -1,0 +1,157 @@
+"""A small Thumb assembler, because MicroPython's own lacks most of what makes the code fast.
+
+It reads one statement a line: an instruction of `forms`, a branch, `adr` (a label's address), `li` (any
+number), `.align`, `.bytes` in hex, `name:` or a `;` comment. `name>` is the next label of that name and
+`name<` the last, so routines can reuse names. After `it`, an instruction is spelt without its condition.
+"""
+
+import bisect
+import re
+from collections import defaultdict
+from functools import cache
+from itertools import accumulate
+
+import numpy as np
+
+from motequant.board.thumb.forms import CONDITIONS, FORMS, REGISTERS, InstructionSet
+
+Halfwords = tuple[int, ...]
+FIELD = re.compile(r"\{(\w)(?:\*(\d)|\+(\w+))?\}")
+NOP = 0xBF00
+
+
+def assemble(text: str, isa: InstructionSet) -> list[tuple[str, Halfwords]]:
+    """Each statement with its code. Branches start short and grow until every one reaches."""
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    labels = defaultdict(list)
+    for number, line in enumerate(lines):
+        if line.endswith(":"):
+            labels[line[:-1]].append(number)
+    jumps = {n: _find(labels, line, n) for n, line in enumerate(lines) if line[-1] in "<>" and line[0] != ";"}
+    code = [() if n in jumps or line == ".align" else _statement(line, isa) for n, line in enumerate(lines)]
+    while True:
+        before, address = list(code), 0
+        for number, line in enumerate(lines):
+            if line == ".align":
+                code[number] = (NOP,) * (address // 2 % 2)
+            address += 2 * len(code[number])
+        addresses = [0, *accumulate(2 * len(words) for words in code)]
+        for number, target in jumps.items():
+            words = _jump(lines[number], addresses[target] - addresses[number], len(code[number]), isa)
+            code[number] = words + (NOP,) * (len(code[number]) - len(words))
+        if code == before:
+            return list(zip(lines, code, strict=True))
+
+
+def _find(labels: dict[str, list[int]], line: str, number: int) -> int:
+    places = labels[line.split()[-1][:-1]]
+    return places[bisect.bisect(places, number) - (line[-1] == "<")]
+
+
+@cache
+def _statement(line: str, isa: InstructionSet) -> Halfwords:
+    if line.endswith(":") or line.startswith(";"):
+        return ()
+    mnemonic, _, operands = line.partition(" ")
+    if mnemonic == ".bytes":
+        data = bytes.fromhex(operands)
+        return tuple(np.frombuffer(data + b"\0" * (len(data) % 2), "<u2").tolist())
+    if mnemonic == "li":
+        register, number = operands.split(", #")
+        return _load(register, int(number) % 2**32, isa)
+    for pattern, fields, bits in _forms(isa).get(mnemonic, ()):
+        if match := pattern.fullmatch(line):
+            values = {
+                field[0]: _value(text, *field) for field, text in zip(fields, match.groups(), strict=True)
+            }
+            if "I" in bits:
+                values["I"], values["i"] = divmod(values["i"], 4096)
+            if "M" in bits:
+                values["M"] = values["m"]
+            if words := _fill(bits, values):
+                return words
+    raise ValueError(f"{isa.name} has no instruction `{line}`")
+
+
+@cache
+def _forms(isa: InstructionSet) -> dict[str, list[tuple[re.Pattern[str], list[tuple[str, str, str]], str]]]:
+    wanted = {"i": r"(\d+)", "c": r"(\w\w)", "L": r"\{(.+)\}"}
+    forms = defaultdict(list)
+    for spelling, bits in FORMS[isa]:
+        fields = FIELD.findall(spelling)
+        texts = [re.escape(text) for text in FIELD.split(spelling)[::4]]
+        holes = [wanted.get(letter, r"(r\d+|sp|lr|pc)") for letter, _, _ in fields]
+        pattern = "".join(text + hole for text, hole in zip(texts, [*holes, ""], strict=True))
+        forms[spelling.split()[0]].append((re.compile(pattern), fields, bits))
+    return forms
+
+
+def _value(text: str, letter: str, unit: str, implied: str) -> int:
+    """What goes in a field, or -1 if this form cannot say it."""
+    if letter == "i":
+        quotient, remainder = divmod(int(text), int(unit or 1))
+        return -1 if remainder else quotient
+    if letter == "L":
+        mask = sum(1 << REGISTERS.index(name) for name in text.split(", "))
+        return mask ^ (1 << REGISTERS.index(implied) if implied else 0)
+    return (CONDITIONS if letter == "c" else REGISTERS).index(text)
+
+
+def _fill(bits: str, values: dict[str, int]) -> Halfwords:
+    """Empty if a value does not fit its field."""
+    for letter, value in values.items():
+        width = bits.count(letter)
+        if not 0 <= value < 1 << width:
+            return ()
+        for digit in f"{value:0{width}b}":
+            bits = bits.replace(letter, digit, 1)
+    return tuple(int(half, 2) for half in bits.split())
+
+
+def _sequence(lines: list[str], isa: InstructionSet) -> Halfwords:
+    return tuple(word for line in lines for word in _statement(line, isa))
+
+
+def _load(register: str, number: int, isa: InstructionSet) -> Halfwords:
+    if isa > InstructionSet.V6M:
+        top = [f"movt {register}, #{number >> 16}"] if number >> 16 else []
+        return _sequence([f"movw {register}, #{number & 0xFFFF}", *top], isa)
+    zeros = (number & -number).bit_length() - 1
+    if number < 256:
+        return _statement(f"movs {register}, #{number}", isa)
+    if zeros >= 8 or number >> zeros < 256:
+        return _load(register, number >> zeros, isa) + _statement(
+            f"lsls {register}, {register}, #{zeros}", isa
+        )
+    return _load(register, number & ~255, isa) + _statement(f"adds {register}, #{number & 255}", isa)
+
+
+def _jump(line: str, distance: int, least: int, isa: InstructionSet) -> Halfwords:
+    """`distance` is from the statement's start. The program counter reads 4 more than that."""
+    mnemonic, *operands = line.replace(",", "").split()
+    if mnemonic == "adr":
+        return _address(operands[0], distance, least, isa)
+    halves = (distance - 4) // 2
+    if mnemonic == "bl":
+        sign, high, low = halves >> 23 & 1, halves >> 22 & 1, halves >> 21 & 1
+        fields = {"s": sign, "j": high ^ sign ^ 1, "k": low ^ sign ^ 1, "i": halves % 2**21}
+        return _fill("11110siiiiiiiiii 11j1kiiiiiiiiiii", fields)
+    if mnemonic == "cbz":
+        words = _fill("101100i1iiiiinnn", {"n": REGISTERS.index(operands[0]), "i": halves})
+        if words or not least:  # on the first pass, nothing has its size yet
+            return words or (NOP,)
+    elif mnemonic == "b":
+        if -1024 <= halves < 1024:
+            return (0xE000 | halves % 2048,)
+    elif -128 <= halves < 128 and least < 2:
+        return (0xD000 | CONDITIONS.index(mnemonic[1:]) << 8 | halves % 256,)
+    else:  # out of reach, so the opposite condition hops over a plain branch
+        return (0xD000 | (CONDITIONS.index(mnemonic[1:]) ^ 1) << 8, *_jump("b far", distance - 2, 1, isa))
+    raise ValueError(f"`{line}` cannot reach {distance} bytes")
+
+
+def _address(register: str, distance: int, least: int, isa: InstructionSet) -> Halfwords:
+    """Of a label further on: its distance, then the program counter added to it."""
+    size = max(least - 1, 1)
+    load = _load(register, max(distance - 4 - 2 * size, 0), isa)
+    return load + (NOP,) * (size - len(load)) + _statement(f"add {register}, pc", isa)

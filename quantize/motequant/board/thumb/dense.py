@@ -1,0 +1,169 @@
+"""Dense layers and convolutions: for each position, for each group of channels, products then a finish.
+
+The first table holds the weights. The second holds each group's biases and scales, then any look-up table.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from motequant.board.ladder import Routine
+from motequant.board.thumb.arithmetic import advance, listed, load_words, routine, words
+from motequant.board.thumb.finishes import finish
+from motequant.board.thumb.forms import InstructionSet
+from motequant.board.thumb.products import MAX_GROUP, BytePairs, ByteSingles, Method, Pairs, Singles
+from motequant.fixedpoint import Integers
+from motequant.program import Dense
+
+# A routine's stack frame. The pairs are loaded together.
+SOURCE, WEIGHTS, TARGET, CONSTANTS, CONSTANTS_END, SOURCE_STOP, POSITIONS_LEFT = range(0, 28, 4)
+FRAME_SIZE = 28
+
+
+def dense_routines(step: Dense, isa: InstructionSet) -> Iterator[Routine]:
+    """Every worthwhile blend of method, group size and unrolling."""
+    seen = set()
+    for method, unrolls in _methods(step, isa):
+        for unroll in unrolls:
+            if (key := (method, min(unroll, step.width))) not in seen:
+                seen.add(key)
+                yield _routine(step, *key)
+
+
+def _methods(step: Dense, isa: InstructionSet) -> Iterator[tuple[Method, tuple[int, ...]]]:
+    counts = {-(-step.channels // (most // step.pool)) for most in (MAX_GROUP, 7, 5)}
+    for group in sorted({-(-step.channels // count) * step.pool for count in counts}):
+        if isa == InstructionSet.DSP:
+            yield Pairs(isa, group), (32, 16, 8)
+            yield BytePairs(isa, group), (4,)
+        else:
+            yield Singles(isa, group, step.sparse), (16, 8, 4)
+            yield ByteSingles(isa, group, step.sparse), (4, 1) if isa == InstructionSet.V6M else (8, 4, 1)
+
+
+def _pair(verb: str, first: str, second: str, slot: int, isa: InstructionSet) -> str:
+    if isa > InstructionSet.V6M:
+        return f"{verb}d {first}, {second}, [sp, #{slot}]"
+    return f"{verb} {first}, [sp, #{slot}]\n{verb} {second}, [sp, #{slot + 4}]"
+
+
+def _routine(step: Dense, method: Method, unroll: int) -> Routine:
+    isa, winners = method.isa, method.sums[:: step.pool]
+    groups = -(-step.channels // len(winners))
+    ending = finish(step, winners, isa, method.doubles)
+    factor = 2 if ending.wants_doubles else 1
+    products, weights, cost = _products(_grouped(step.weights * factor, groups, method.group), method, unroll)
+    scales = ending.constants
+    scales = scales.repeat(groups, 0) if len(scales) == 1 else _grouped(scales, groups, len(winners))
+    biases = _grouped(step.bias[:, None] * factor, groups, method.group)
+    constants = words(np.hstack([biases.reshape(groups, -1), scales.reshape(groups, -1)]))
+    around = f"""
+        {_load_biases(method)}
+        {_pair("str", "r1", "r3", TARGET, isa)}
+        {_pair("ldr", "r0", "r2", SOURCE, isa)}
+        {{products}}
+        str r2, [sp, #{WEIGHTS}]
+        {_pair("ldr", "r1", "r3", TARGET, isa)}
+        {_pool(method.sums, step.pool, isa)}
+        {ending.code}
+        {_store(winners, step.table is not None, isa)}
+    """
+    code = _loops(step, around.replace("{products}", products), method, len(weights), len(constants))
+    table = b"" if step.table is None else step.table.tobytes()
+    cost += 4 + sum(line.strip()[-1:] not in ("", ":") for line in around.splitlines())
+    return routine(code, isa, (weights, constants + table), step.positions * groups * cost)
+
+
+def _grouped(rows: Integers, groups: int, size: int) -> Integers:
+    """The last group is filled up with copies, whose results land in the slack past the real ones."""
+    return np.pad(rows, [(0, groups * size - len(rows)), (0, 0)], "wrap").reshape(groups, size, -1)
+
+
+def _products(weights: Integers, method: Method, unroll: int) -> tuple[str, bytes, float]:
+    """A loop that takes `unroll` inputs a turn, then the inputs left over."""
+    groups, size, width = weights.shape
+    turns = width // unroll if width > unroll else 0
+    lines, stored, cost = [], [], 0.0
+    if turns:
+        looped = weights[:, :, : turns * unroll].reshape(groups, size, turns, unroll)
+        body = method.piece(looped.transpose(0, 2, 1, 3).reshape(-1, size, unroll))
+        start = f"mov r1, r0\n{advance('r1', turns * unroll, 'r3', method.isa)}\nstr r1, [sp, #{SOURCE_STOP}]"
+        again = f"ldr r1, [sp, #{SOURCE_STOP}]\ncmp r0, r1\nbne inputs<"
+        lines += [start * (turns > 1), "inputs:", *body.lines, f"adds r0, #{unroll}", again * (turns > 1)]
+        stored.append(body.weights.reshape(groups, -1))
+        cost += turns * (body.cost + 4) + 3
+    if rest := width - turns * unroll:
+        tail = method.piece(weights[:, :, -rest:])
+        lines, stored, cost = lines + tail.lines, [*stored, tail.weights], cost + tail.cost
+    return "\n".join(lines), np.hstack(stored).tobytes(), cost
+
+
+def _load_biases(method: Method) -> str:
+    if method.isa > InstructionSet.V6M:
+        return load_words("r3", method.sums, method.isa)
+    lines = []
+    for start in range(0, method.group, 4):
+        pairs = list(zip(method.sums[start:], ("r0", "r2", "r4", "r5"), strict=False))
+        lines.append(f"ldm r3!, {listed([spare for _, spare in pairs])}")
+        lines += [f"mov {total}, {spare}" for total, spare in pairs]
+    return "\n".join(lines)
+
+
+def _pool(sums: list[str], size: int, isa: InstructionSet) -> str:
+    lines = []
+    for lane, other in enumerate(sums):
+        if lane % size:
+            best = sums[lane - lane % size]
+            choose = "bge kept>" if isa == InstructionSet.V6M else "it lt"
+            lines += [f"cmp {best}, {other}", choose, f"mov {best}, {other}", "kept:"]
+    return "\n".join(lines)
+
+
+def _store(levels: list[str], has_table: bool, isa: InstructionSet) -> str:
+    lines = [f"ldr r0, [sp, #{CONSTANTS_END}]"] * has_table
+    for place, level in enumerate(levels):
+        if isa == InstructionSet.V6M and level not in ("r6", "r7"):
+            lines.append(f"mov r2, {level}")
+            level = "r2"
+        lines += [f"ldrb {level}, [r0, {level}]"] * has_table + [f"strb {level}, [r1, #{place}]"]
+    return "\n".join(lines)
+
+
+def _loops(step: Dense, group: str, method: Method, weight_bytes: int, constant_bytes: int) -> str:
+    isa, results = method.isa, method.group // step.pool
+    if step.positions > 1 or step.channels > results:
+        group = f"""
+            group:
+            {group}
+            adds r1, #{results}
+            ldr r0, [sp, #{CONSTANTS_END}]
+            cmp r3, r0
+            bne group<
+        """
+    if step.positions > 1:
+        group = f"""
+            li r0, #{step.positions}
+            position:
+            str r0, [sp, #{POSITIONS_LEFT}]
+            {group}
+            {_pair("ldr", "r0", "r2", SOURCE, isa)}
+            {advance("r0", step.stride, "r4", isa)}
+            {advance("r1", -(-step.channels % results), "r4", isa)}
+            {advance("r2", -weight_bytes, "r4", isa)}
+            {advance("r3", -constant_bytes, "r4", isa)}
+            {_pair("str", "r0", "r2", SOURCE, isa)}
+            ldr r0, [sp, #{POSITIONS_LEFT}]
+            subs r0, #1
+            bne position<
+        """
+    return f"""
+        push {{lr}}
+        sub sp, #{FRAME_SIZE}
+        {_pair("str", "r0", "r2", SOURCE, isa)}
+        li r0, #{constant_bytes}
+        add r0, r3
+        str r0, [sp, #{CONSTANTS_END}]
+        {group}
+        add sp, #{FRAME_SIZE}
+        pop {{pc}}
+    """
