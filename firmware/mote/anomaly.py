@@ -2,12 +2,11 @@
 
 from array import array
 
-from mote.anomaly_kernel import LAYOUT, judge
-from mote.viper import const, micropython, ptr8, ptr32
+from mote.anomaly_kernel import LAYOUT, judge, learn_pairs, show
+from mote.anomaly_scale import convert, unpack, vote
+from mote.viper import micropython, ptr8, ptr32
 
 FAULTS = ("", "spike", "step", "stuck", "drift")
-
-_SATURATED = const(1 << 25)
 
 
 class Detector:
@@ -49,16 +48,16 @@ class Detector:
 
     def put(self, slot: int, channel: int, words: array, index: int) -> None:
         """Take the float32 whose bits are `words[index]` for the open epoch. A later one replaces it."""
-        _unpack(self.channels[channel].readings, slot, words, index)
+        unpack(self.channels[channel].readings, slot, words, index)
 
     def step(self) -> int:
         """End the epoch and judge all that were heard. Returns how many alerts opened."""
         opened = index = 0
         for channel in self.channels:
             channel.to_fixed_point()
-            judge(channel.cells, channel.cluster, self.work, channel.verdicts)
+            _judge_all(channel.cells, channel.cluster, channel.values, self.work)
             opened += _publish(
-                channel.verdicts, self.scores, self.alarms, self.alerts, index, len(self.channels)
+                channel.values, self.scores, self.alarms, self.alerts, index, len(self.channels)
             )
             index += 1
         return opened
@@ -79,21 +78,20 @@ class _Channel:
         self.cluster = cluster = words(header + place * slots)
         cluster[0] = cluster[1] = threshold
         cluster[2] = rate
-        self.verdicts = words(slots)
-        # The channel's exponent, then each member's latest: exponent << 1 | is new, and signed mantissa.
+        self.values = words(slots)  # an epoch's readings in fixed point, and then its verdicts
         self.readings = words(1 + 2 * slots)
 
     def to_fixed_point(self) -> None:
         scaled, pairs, header, place, heard, _ = LAYOUT
         readings, slots = self.readings, len(self.cells)
-        vote = _vote(readings, slots)
-        if vote < 0:
+        majority = vote(readings, slots)
+        if majority < 0:
             # Most readings have shrunk to a few bits, so what was learnt is too coarse to keep.
             readings[0] = 0
             for slot in range(slots):
                 self.forget(slot)
         shift = 0
-        while vote and _vote(readings, slots) > 0:
+        while majority and vote(readings, slots) > 0:
             readings[0] += 1
             shift = min(shift + 1, 30)
         if shift:
@@ -104,7 +102,7 @@ class _Channel:
                         cell[index] >>= shift
                 for index in range(heard):
                     self.cluster[header + place * slot + index] >>= shift
-        _convert(readings, slots, self.cluster, header, place, heard)
+        convert(readings, slots, self.values)
 
     def forget(self, slot: int) -> None:
         _, pairs, header, place, _, _ = LAYOUT
@@ -121,50 +119,19 @@ class _Channel:
 
 
 @micropython.viper
-def _unpack(readings: ptr32, slot: int, words: ptr32, index: int):
-    bits = words[index]
-    exponent = bits >> 23 & 255
-    if exponent < 255:
-        mantissa = bits & 0x7FFFFF | 0x800000 if exponent else 0
-        readings[2 * slot + 1] = exponent << 1 | 1
-        readings[2 * slot + 2] = 0 - mantissa if bits >> 31 else mantissa
-
-
-@micropython.viper
-def _vote(readings: ptr32, slots: int) -> int:
-    """1 if most members have outgrown the channel's scale, -1 if most are lost in it, else 0."""
-    voters = above = below = 0
-    while slots:
-        slots -= 1
-        exponent = readings[2 * slots + 1] >> 1
-        if exponent:
-            voters += 1
-            if exponent > readings[0]:
-                above += 2
-            elif exponent + 15 < readings[0]:
-                below += 2
-    if above > voters:
-        return 1
-    return -1 if below > voters and voters > 1 else 0
-
-
-@micropython.viper
-def _convert(readings: ptr32, slots: int, cluster: ptr32, place: int, stride: int, heard: int):
-    """Write each new reading to its place in the cluster. The majority's fill 21 bits."""
-    at = 1
-    while at < 2 * slots:
-        tag = readings[at]
-        cluster[place + heard] = tag & 1
-        readings[at] = tag >> 1 << 1
-        value = readings[at + 1] * 2
-        shift = readings[0] + 4 - (tag >> 1)
-        if shift < 0:
-            value = _SATURATED if value > 0 else 0 - _SATURATED
-        else:
-            value >>= shift if shift < 31 else 31
-        cluster[place] = value
-        place += stride
-        at += 2
+def _judge_all(cells, cluster, values: ptr32, work):
+    slot = 0
+    for cell in cells:
+        show(cell, cluster, slot, values[slot])
+        slot += 1
+    slot = 0
+    for cell in cells:
+        values[slot] = int(judge(cell, cluster, slot, work))
+        slot += 1
+    slot = 0
+    for cell in cells:
+        learn_pairs(cell, cluster, slot)
+        slot += 1
 
 
 @micropython.viper

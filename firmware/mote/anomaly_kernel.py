@@ -3,6 +3,7 @@
 Three kinds of integer array hold the state: a `cell` for each member, the `cluster` that all members
 of a channel share, and `work`, which carries one reading from stage to stage. Gains are in 256ths.
 Readings stay within 2**25, and whatever is multiplied by a gain within _BIG, so nothing overflows.
+For Cortex-M boards, `motewatch.anomalies.thumb` compiles this module: keep to what it knows.
 """
 
 from mote.viper import const, micropython, ptr32
@@ -69,7 +70,8 @@ _RESIDUAL = const(6)
 _SCORE = const(7)
 _ALARM = const(8)
 _BELOW = const(9)  # -1 if the reading is lower than expected
-_SORTED = const(10)  # then each witness's residual and weight, in order
+_MOVED = const(10)
+_SORTED = const(11)  # then each witness's residual and weight, in order
 
 
 # What `mote.anomaly` needs to allocate and rescale these arrays.
@@ -93,9 +95,16 @@ def _ratio(size: int, limit: int) -> int:
 
 
 @micropython.viper
-def _show(cell: ptr32, cluster: ptr32, place: int):
-    """Take known offsets from the new reading at `place`, before any neighbour looks at it."""
-    reading = cluster[place]
+def show(cell: ptr32, cluster: ptr32, slot: int, reading: int):
+    """An epoch's first pass: put a member's reading, less known offsets, where its neighbours look."""
+    place = _HEADER + _PLACE * slot
+    if not slot:
+        cluster[_DITHER] = (cluster[_DITHER] + 40503) & 65535
+    if reading > _FAR:  # it was not heard
+        cluster[place + _HEARD] = 0
+        if cell[_SEEN] and cell[_GAP] < 255:
+            cell[_GAP] += 1
+        return
     change = reading - cell[_LAST]
     if change < 0:
         change = 0 - change
@@ -214,11 +223,15 @@ def _test(cell: ptr32, cluster: ptr32, work: ptr32) -> bool:
 def _hold(cell, cluster, place, work):
     """Choose the likeliest of no offset, the suspected one and a new one, and hide it from learning.
 
-    Few readings come here, so it is left as bytecode, which is a quarter of the size.
+    Few readings come here, so it is not viper, which is four times the size of bytecode.
     """
-    limit, residual, score = work[_LIMIT], work[_RESIDUAL], work[_SCORE]
+    limit = work[_LIMIT]
+    residual = work[_RESIDUAL]
+    score = work[_SCORE]
     before = offset = cell[_OFFSET]
-    whole, misfit, held = residual + offset, abs(residual), cell[_HELD]
+    whole = residual + offset
+    misfit = abs(residual)
+    held = cell[_HELD]
     fits = misfit < abs(whole) or (held > 2 and misfit < limit + (limit >> 1))
     if fits and abs(offset) > limit - (limit >> 2) and misfit < _BIG:
         work[_ALARM] = STEP
@@ -232,7 +245,8 @@ def _hold(cell, cluster, place, work):
         cell[_HELD] = cell[_WANDER] = 0
         back = cluster[place + _DRIFT] + cell[_UNDO]
         is_recovery = cell[_RUN] > 2048 or (score > 512 and back ^ whole < 0 and abs(back) * 3 > abs(whole))
-        cell[_CREDIT] = 0 if is_recovery else min(score >> 6, 512) ** 3
+        height = min(score >> 6, 512)
+        cell[_CREDIT] = 0 if is_recovery else height * height * height
     else:
         offset = 0
     cell[_OFFSET] = offset
@@ -245,9 +259,12 @@ def _hold(cell, cluster, place, work):
 
 def _is_explained(cell, cluster, place, work):
     """Accept the suspected offset once honest wandering could have come as far."""
-    gain, offset, limit = cell[_TRACKING] >> 8, cell[_OFFSET], work[_LIMIT]
+    gain = cell[_TRACKING] >> 8
+    offset = cell[_OFFSET]
+    limit = work[_LIMIT]
     is_recovery = not cell[_CREDIT]
-    cell[_CREDIT] -= max(gain - _STILL, 0) ** 2 >> 5
+    if gain > _STILL:
+        cell[_CREDIT] -= (gain - _STILL) * (gain - _STILL) >> 5
     if cell[_HELD] > 16:
         gain += 8  # the estimate of the offset has settled, so its movement counts too
     elif abs(work[_SPATIAL]) > 2 * limit:
@@ -266,8 +283,8 @@ def _is_explained(cell, cluster, place, work):
 
 
 @micropython.viper
-def _learn(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> int:
-    """Update the noise, the gains and the level. Returns how far the level moved."""
+def _learn(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
+    """Update the noise, the gains and the level."""
     seen = cell[_SEEN]
     limit = work[_LIMIT]
     dither = cluster[_DITHER] >> 8
@@ -313,13 +330,12 @@ def _learn(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> int:
         cell[_TREND] += (followed // (cell[_GAP] + 1) + (dither >> 4)) >> 4
     else:
         cell[_TREND] >>= 1
-    moved = level - cell[_LEVEL]
+    work[_MOVED] = level - cell[_LEVEL]
     cell[_LEVEL] = level
-    return moved
 
 
 @micropython.viper
-def _test_drift(cell: ptr32, cluster: ptr32, place: int, work: ptr32, moved: int):
+def _test_drift(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
     """Sum what tracking absorbs, over 64 readings and over 2,048, where it can no longer hide."""
     witnesses = work[_WITNESSES]
     if not witnesses or cell[_SEEN] < 4 * _COMMISSIONING:
@@ -338,7 +354,7 @@ def _test_drift(cell: ptr32, cluster: ptr32, place: int, work: ptr32, moved: int
         drift = cluster[place + _DRIFT + span]
         drift += absorbed - ((drift + rounding) >> memory)
         travel = cell[_TRAVEL + span]
-        travel += moved - ((travel + rounding) >> memory)
+        travel += work[_MOVED] - ((travel + rounding) >> memory)
         if drift > _FAR or drift + _FAR < 0:
             drift -= drift >> 4
         cluster[place + _DRIFT + span] = drift
@@ -380,7 +396,7 @@ def _test_stuck(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
 
 @micropython.viper
 def _conclude(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> int:
-    """Steer the threshold, count strikes, and pack score << 8 | below << 7 | alert << 4 | alarm."""
+    """Steer the threshold, count strikes, and pack the verdict."""
     seen = cell[_SEEN]
     gain = cell[_TRACKING] >> 8
     cluster[place + _CATCH_UP] = (cell[_GAP] * gain * gain >> 9) + 256 // (seen + 1)
@@ -407,8 +423,26 @@ def _conclude(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> int:
 
 
 @micropython.viper
-def _learn_pairs(cell: ptr32, cluster: ptr32, place: int):
-    """Follow the usual difference from each neighbour, and how steady it is."""
+def judge(cell, cluster, slot: int, work) -> int:
+    """The second pass. Returns score << 8 | is below << 7 | alert << 4 | alarm, with -1 for no score."""
+    place = _HEADER + _PLACE * slot
+    if not ptr32(cluster)[place + _HEARD]:
+        return -256 | ptr32(cell)[_KIND] << 4
+    _consult(cell, cluster, place, work)
+    if _test(cell, cluster, work):
+        _hold(cell, cluster, place, work)
+    _learn(cell, cluster, place, work)
+    _test_drift(cell, cluster, place, work)
+    _test_stuck(cell, cluster, place, work)
+    return int(_conclude(cell, cluster, place, work))
+
+
+@micropython.viper
+def learn_pairs(cell: ptr32, cluster: ptr32, slot: int):
+    """The third pass, once faults are hidden: follow the usual difference from each neighbour, and its spread."""
+    place = _HEADER + _PLACE * slot
+    if not cluster[place + _HEARD]:
+        return
     value = cluster[place]
     own_gain = (cell[_TRACKING] >> 8) + cluster[place + _CATCH_UP]
     dither = cluster[_DITHER] >> 8
@@ -428,38 +462,3 @@ def _learn_pairs(cell: ptr32, cluster: ptr32, place: int):
                     error = 0 - error
                 cell[pair + 2] = spread + ((error + 1 - spread + (dither >> 3)) >> 5)
         pair += 3
-
-
-@micropython.viper
-def judge(cells, cluster, work, verdicts):
-    """Judge one epoch of one channel. A member was heard if its place says so, and holds its reading."""
-    shared = ptr32(cluster)
-    packed = ptr32(verdicts)
-    shared[_DITHER] = (shared[_DITHER] + 40503) & 65535
-    place = _HEADER
-    for cell in cells:
-        if shared[place + _HEARD]:
-            _show(cell, cluster, place)
-        place += _PLACE
-    place = _HEADER
-    slot = 0
-    for cell in cells:
-        if shared[place + _HEARD]:
-            _consult(cell, cluster, place, work)
-            if _test(cell, cluster, work):
-                _hold(cell, cluster, place, work)
-            _test_drift(cell, cluster, place, work, _learn(cell, cluster, place, work))
-            _test_stuck(cell, cluster, place, work)
-            packed[slot] = int(_conclude(cell, cluster, place, work))
-        else:
-            words = ptr32(cell)
-            if words[_SEEN] and words[_GAP] < 255:
-                words[_GAP] += 1
-            packed[slot] = -256 | words[_KIND] << 4
-        place += _PLACE
-        slot += 1
-    place = _HEADER
-    for cell in cells:
-        if shared[place + _HEARD]:
-            _learn_pairs(cell, cluster, place)
-        place += _PLACE

@@ -145,7 +145,7 @@ def _run(
             detector.put(index // channels, index % channels, words, index)
         detector.step()
         for index, channel in enumerate(detector.channels):
-            verdicts[epoch, :, index] = channel.verdicts
+            verdicts[epoch, :, index] = channel.values
         sampled[epoch] = True
         interval = sampler.step() if sampler else 1
         if interval > 1:
