@@ -29,12 +29,12 @@ def total_size(routines: Sequence[Routine]) -> int:
 def rungs(choices: Sequence[tuple[Routine, ...]], allowance: int) -> Iterator[list[Routine]]:
     """A routine for each call, from the fastest choice to the smallest.
 
-    The first takes at most `allowance` bytes or, for a large network, twice the least possible.
+    The first takes at most `allowance` bytes or, for a large network, a quarter over the least possible.
     """
     uses = Counter(choices)
     picked = {options: min(options, key=lambda routine: (routine.cost, routine.size)) for options in uses}
     least = total_size([min(options, key=lambda routine: routine.size) for options in uses])
-    limit: float = max(allowance, 2 * least)
+    limit: float = max(allowance, 1.25 * least)
     while True:
         savings = [
             (

@@ -7,6 +7,7 @@ from motequant.board.plan import Call, Gather, Plan, Store
 from motequant.board.thumb.assembler import assemble
 from motequant.board.thumb.forms import InstructionSet
 from motequant.board.thumb.routines import routines
+from motequant.program import Dense
 
 # MicroPython calls a Cortex-M3 "armv7em", though it has no DSP instructions.
 INSTRUCTION_SETS = {
@@ -16,14 +17,18 @@ INSTRUCTION_SETS = {
     "armv7emsp": InstructionSet.DSP,
     "armv7emdp": InstructionSet.DSP,
 }
-ALLOWANCE = 7500  # bytes, which with the module's own objects keeps a small network under 8 KB
+BYTES_A_WEIGHT = 6  # what the fastest code of a larger network may take
+ALLOWANCE = 7600  # bytes, which with the module's own objects keeps a small network under 8 KB
 MAX_STACK = 1008  # a larger memory lies in the function's own body
 BYTES_A_LINE = 20
 
 
 def modules(plan: Plan, arch: str) -> Iterator[tuple[int, str]]:
     isa = INSTRUCTION_SETS[arch]
-    for chosen in rungs([tuple(routines(call.step, isa)) for call in plan.calls], ALLOWANCE):
+    layers = [call.step.weights for call in plan.calls if isinstance(call.step, Dense)]
+    weights = sum({layer.tobytes(): layer.size for layer in layers}.values())
+    allowance = max(ALLOWANCE, BYTES_A_WEIGHT * weights)
+    for chosen in rungs([tuple(routines(call.step, isa)) for call in plan.calls], allowance):
         statements = assemble(_Function(plan, isa).text(chosen), isa)
         yield 2 * sum(len(words) for _, words in statements), _source(statements)
 

@@ -31,14 +31,18 @@ def dense_routines(step: Dense, isa: InstructionSet) -> Iterator[Routine]:
 
 
 def _methods(step: Dense, isa: InstructionSet) -> Iterator[tuple[Method, tuple[int, ...]]]:
-    counts = {-(-step.channels // (most // step.pool)) for most in (MAX_GROUP, 7, 5)}
-    for group in sorted({-(-step.channels // count) * step.pool for count in counts}):
+    def even_group(most: int) -> int:
+        count = -(-step.channels // max(most // step.pool, 1))
+        return -(-step.channels // count) * step.pool
+
+    for group in sorted({even_group(most) for most in (MAX_GROUP, 7, 5)}):
         if isa == InstructionSet.DSP:
             yield Pairs(isa, group), (32, 16, 8)
-            yield BytePairs(isa, group), (4,)
+            yield BytePairs(isa, group), (16, 4)
         else:
             yield Singles(isa, group, step.sparse), (16, 8, 4)
             yield ByteSingles(isa, group, step.sparse), (4, 1) if isa == InstructionSet.V6M else (8, 4, 1)
+    yield ByteSingles(isa, even_group(2), step.sparse), (1,)
 
 
 def _pair(verb: str, first: str, second: str, slot: int, isa: InstructionSet) -> str:

@@ -86,6 +86,7 @@ V7M_FORMS = (
     ("strd {d}, {e}, [{n}, #{i*4}]", "111010011100nnnn ddddeeeeiiiiiiii"),
     ("ldr {d}, [{n}], #{i}", "111110000101nnnn dddd1011iiiiiiii"),
     ("ldm {n}!, {L}", "111010001011nnnn LLLLLLLLLLLLLLLL"),
+    ("ldm {n}, {L}", "111010001001nnnn LLLLLLLLLLLLLLLL"),
     ("push {L}", "1110100100101101 LLLLLLLLLLLLLLLL"),
     ("pop {L}", "1110100010111101 LLLLLLLLLLLLLLLL"),
 )

@@ -102,6 +102,9 @@ class Singles(Method):
         """The code for one input, and whether it moves r2 itself."""
         if not self.skips or self.isa == InstructionSet.V6M:
             return self.stream(lanes), True
+        if 2 < len(lanes) <= len(self.spares):  # one LDM is quicker than several LDRDs
+            load, *products = self.stream(lanes)
+            return [f"addw r3, r2, #{offset}", load.replace("r2!", "r3"), *products], False
         lines = []
         for start in range(0, len(lanes), 2):
             pair, address = lanes[start : start + 2], f"[r2, #{offset + 4 * start}]"

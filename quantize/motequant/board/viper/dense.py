@@ -11,18 +11,25 @@ import numpy as np
 from motequant.board.ladder import Routine
 from motequant.board.narrow import is_narrow, is_per_tensor, narrow_constants
 from motequant.board.plan import Call
-from motequant.board.viper.dialect import MAX_GROUP, Dialect, block, clamp, general_constants, scale_generally
+from motequant.board.viper.dialect import (
+    MAX_GROUP,
+    Dialect,
+    block,
+    busy_share,
+    clamp,
+    general_constants,
+    scale_generally,
+)
+from motequant.board.viper.unrolled import can_unroll, unrolled
+from motequant.fixedpoint import Integers
 from motequant.program import Dense
 
-MAX_UNROLLED_WEIGHTS = 2048
-MAX_UNROLLED_CHANNELS = 64
+SHARED_GROUP = 4
 
 
 def dense_routines(step: Dense, call: Call, dialect: Dialect) -> Iterator[Routine]:
-    small = step.weights.size <= MAX_UNROLLED_WEIGHTS and step.channels <= MAX_UNROLLED_CHANNELS
-    plain = step.positions == step.pool == 1 and step.reach.max() < 2**30
-    if dialect.native and small and plain and is_narrow(step, dialect.sum_limit):
-        yield _unrolled(step, call, dialect)
+    if can_unroll(step, dialect):
+        yield unrolled(step, call, dialect)
     for most in (MAX_GROUP, 8):
         groups = -(-step.channels // (most // step.pool))
         yield _looped(step, -(-step.channels // groups) * step.pool, dialect)
@@ -50,36 +57,15 @@ def _scale_narrowly(step: Dense, constants: list[str], dialect: Dialect) -> str:
     )
 
 
-def _busy_share(step: Dense) -> float:
-    return 0.5 if step.sparse else 1
-
-
-def _unrolled(step: Dense, call: Call, dialect: Dialect) -> Routine:
-    """Weights become constants in the code. They are kept positive, which makes them shorter."""
-    lines = [f"sum{channel} = {bias}" for channel, bias in enumerate(step.bias)]
-    for place, column in enumerate(step.weights.T.tolist()):
-        if any(column):
-            lines += [f"first = ptr8(memory[{call.sources[0] + place}])", "if int(first):"]
-            lines += ["    second = ptr8(0 - int(first))"] * (min(column) < 0)
-            lines += [
-                f"    sum{channel} = {abs(weight)} * int({'first' if weight > 0 else 'second'}) + sum{channel}"
-                for channel, weight in enumerate(column)
-                if weight
-            ]
-    lines.append("first = memory")
-    result = "value" if step.table is None else "data[weights + value]"
-    for channel, constants in enumerate(narrow_constants(step).astype(str).tolist()):
-        scaled = f"{_scale_narrowly(step, constants, dialect)}\nfirst[{call.target + channel}] = {result}"
-        lines.append(scaled.replace("value", f"sum{channel}"))
-    cost = 5 * _busy_share(step) * step.weights.size + 8 * step.width + 30 * step.channels
-    return dialect.routine("\n".join(lines), () if step.table is None else step.table, cost=cost)
+def _stored(weights: Integers, group: int) -> Integers:
+    """By group, input and sum. They are stored plus 128, because viper loads only unsigned bytes."""
+    padded = np.pad(weights, [(0, -len(weights) % group), (0, 0)])
+    return padded.reshape(-1, group, weights.shape[1]).transpose(0, 2, 1).ravel() + 128
 
 
 def _looped(step: Dense, group: int, dialect: Dialect) -> Routine:
-    """Weights are stored plus 128, because viper loads only unsigned bytes. `excess` takes that back."""
-    groups = -(-len(step.weights) // group)
-    padded = np.pad(step.weights, [(0, groups * group - len(step.weights)), (0, 0)])
-    weights = padded.reshape(groups, group, step.width).transpose(0, 2, 1).ravel() + 128
+    """`excess`, the inputs' total, takes back the 128 in each stored weight."""
+    groups, weights = -(-len(step.weights) // group), _stored(step.weights, group)
     table = () if step.table is None else step.table
     finish, words = _finish(step, dialect)
     code = block(
@@ -101,21 +87,73 @@ def _looped(step: Dense, group: int, dialect: Dialect) -> Routine:
                     lane += {step.pool}
             source += {step.stride}
         """,
-        accumulate=_accumulate(step, group, dialect),
+        accumulate=_accumulate(step.width, group, dialect),
         spill=[f"sums[{lane}] = sum{lane}" for lane in range(group)],
         finish=finish,
     )
-    per_group = step.width * (22 + 6 * group * _busy_share(step)) + 30
+    per_group = step.width * (22 + 6 * group * busy_share(step)) + 30
     cost = step.positions * (groups * per_group + 90 * step.channels)
     return dialect.routine(code, np.concatenate([table, weights]), words, cost)
 
 
-def _accumulate(step: Dense, group: int, dialect: Dialect) -> str:
+def shared_routine(step: Dense, dialect: Dialect) -> Routine | None:
+    """The smallest way: one routine for every layer, which reads the shape and the scales from its table."""
+    if SHARED_GROUP % step.pool or not is_narrow(step, dialect.sum_limit):
+        return None
+    table = () if step.table is None else step.table
+    scales = narrow_constants(step)[: 1 if is_per_tensor(step) else None]
+    header = [len(step.outputs), len(table), step.channels, step.width, step.pool, step.stride]
+    header += [step.low, step.high, 5 * (len(scales) > 1)]
+    size, table_size, channels, width, pool, stride, low, high, scale_step = (
+        f"words[constants + {place}]" for place in range(len(header))
+    )
+    template = f"""
+        stop = target + {size}
+        while target < stop:
+            row = weights + {table_size}
+            at = constants + {len(header)}
+            scale = at + {channels}
+            end = target + {channels}
+            while target < end:
+                {" = ".join(f"sum{lane}" for lane in range(SHARED_GROUP))} = excess = lane = 0
+                $accumulate
+                $spill
+                while lane < {SHARED_GROUP} and target < end:
+                    value = sums[lane]
+                    last = lane + {pool}
+                    while lane < last:
+                        if sums[lane] > value:
+                            value = sums[lane]
+                        lane += 1
+                    value += words[at] - (excess << 7)
+                    $guard
+                    level = (words[scale] * value >> 10) + words[scale + 1] * value >> 10
+                    level = (words[scale + 2] * value + level >> 10) + (value >> 31 << 1)
+                    value = level + words[scale + 3] >> words[scale + 4]
+                    $clamp
+                    memory[target] = data[weights + value] if {table_size} else value
+                    target += 1
+                    at += 1
+                    scale += {scale_step}
+            source += {stride}
+    """
+    code = block(
+        template,
+        accumulate=_accumulate(width, SHARED_GROUP, dialect),
+        spill=[f"sums[{lane}] = sum{lane}" for lane in range(SHARED_GROUP)],
+        guard=clamp(-dialect.sum_limit, dialect.sum_limit),
+        clamp=clamp(low, high),
+    )
+    data = np.concatenate([table, _stored(step.weights, SHARED_GROUP)])
+    return dialect.routine(code, data, [*header, *step.bias[:: step.pool], *scales.ravel()])
+
+
+def _accumulate(width: int | str, group: int, dialect: Dialect) -> str:
     if dialect.native:
         template = f"""
             first = ptr8(int(data) + row)
             place = int(memory) + source
-            last = place + {step.width}
+            last = place + {width}
             while place < last:
                 second = ptr8(ptr8(place)[0])
                 if int(second):
@@ -123,12 +161,12 @@ def _accumulate(step: Dense, group: int, dialect: Dialect) -> str:
                     $products
                 first = ptr8(int(first) + {group})
                 place += 1
-            row += {group * step.width}
+            row = int(first) - int(data)
         """
         products = [f"sum{lane} = first[{lane}] * int(second) + sum{lane}" for lane in range(group)]
     else:
         template = f"""
-            for place in range(source, source + {step.width}):
+            for place in range(source, source + {width}):
                 level = memory[place]
                 if level:
                     excess += level

@@ -15,9 +15,10 @@ from numpy.typing import ArrayLike
 from motequant.board.ladder import Routine
 from motequant.board.narrow import limbs
 from motequant.fixedpoint import Integers, Scaling
+from motequant.program import Dense
 
 MAX_GROUP = 32  # sums in the making at one time
-OPERAND = re.compile(r"\w+")
+OPERAND = re.compile(r"\b(?!int\b|ptr8\b)\w+")
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,13 @@ class Dialect:
 
     def routine(self, code: str, data: ArrayLike = (), words: ArrayLike = (), cost: float = 0) -> Routine:
         tables = (np.asarray(data, np.uint8).tobytes(), np.asarray(words, "<i4").tobytes())
-        size = len(OPERAND.findall(code)) * (3.2 if self.native else 1.7)
+        size = len(OPERAND.findall(code)) * (3.6 if self.native else 1.9)
         return Routine(code, round(size), tables, cost)
+
+
+def busy_share(step: Dense) -> float:
+    """Of the inputs, how many are expected not to be zero."""
+    return 0.5 if step.sparse else 1
 
 
 def block(template: str, **parts: str | list[str]) -> str:

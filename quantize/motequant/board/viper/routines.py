@@ -7,8 +7,6 @@ from motequant.board.plan import RUN_ADDRESS_BITS, Call, Curves, Gather, Load, O
 from motequant.board.viper import inputs
 from motequant.board.viper.dense import dense_routines
 from motequant.board.viper.dialect import (
-    ROUNDED_PRODUCT,
-    WIDE_PRODUCT,
     Dialect,
     block,
     clamp,
@@ -16,7 +14,7 @@ from motequant.board.viper.dialect import (
     rounding_shift,
     scale_generally,
 )
-from motequant.fixedpoint import NEWTON_SLOPE, NEWTON_START, Q2_ONE
+from motequant.board.viper.softmax import softmax_routines
 from motequant.program import Add, Dense, Lookup, Pool, Softmax
 
 MAX_UNROLLED_COPY = 64
@@ -44,7 +42,7 @@ def routines(call: Call, dialect: Dialect) -> Iterator[Routine]:
         case Add():
             yield _add(step, dialect)
         case Softmax():
-            yield _softmax(step, dialect)
+            yield from softmax_routines(step, call, dialect)
 
 
 def _for_each(count: int, body: str) -> str:
@@ -62,8 +60,8 @@ def _flip(to: str, target: int, of: str, source: int, count: int, dialect: Diale
     """Between int8 and levels."""
     yield dialect.routine(_for_each(count, f"{to}[target] = {of}[source] ^ 128"), cost=22 * count)
     if dialect.native and count <= MAX_UNROLLED_COPY:
-        lines = [f"first[{target + place}] = second[{source + place}] ^ 128" for place in range(count)]
-        yield dialect.routine("\n".join([f"first = {to}", f"second = {of}", *lines]), cost=5 * count)
+        lines = [f"{to}[{target + place}] = {of}[{source + place}] ^ 128" for place in range(count)]
+        yield dialect.routine("\n".join(lines), cost=7 * count)
 
 
 def _gather(step: Gather, dialect: Dialect) -> Routine:
@@ -129,83 +127,3 @@ def _add(step: Add, dialect: Dialect) -> Routine:
         "other += 1",
     ]
     return dialect.routine(_for_each(len(step.outputs), "\n".join(lines)), words=words)
-
-
-def _limbs_of(name: str, plus: int) -> list[str]:
-    return [f"m0 = {name} & 1023", f"m1 = {name} >> 10 & 1023", f"m2 = ({name} >> 20) + {plus >> 20}"]
-
-
-def _reciprocal() -> str:
-    """Sets `bits` to the length of `total`, and the limbs to its reciprocal. `guess` is in Q2, less one."""
-    template = f"""
-        bits = 20
-        while total >> bits:
-            bits += 1
-        a1 = top = total >> bits - 15
-        a0 = rest = total - (top << bits - 15) << 31 - bits
-        guess = {NEWTON_SLOPE}
-        $slope_limbs
-        $product
-        guess = {ROUNDED_PRODUCT} + {NEWTON_START - Q2_ONE}
-        turn = 0
-        while turn < 3:
-            $guess_limbs
-            a1 = top
-            a0 = rest
-            $product
-            value = {Q2_ONE} - ({ROUNDED_PRODUCT})
-            a1 = value >> 16
-            a0 = value & 65535
-            $product
-            guess += {ROUNDED_PRODUCT} << 2
-            turn += 1
-        if guess < {Q2_ONE}:
-            guess <<= 1
-        else:
-            guess = {2 * Q2_ONE - 1}
-        $final_limbs
-    """
-    return block(
-        template,
-        product=WIDE_PRODUCT,
-        slope_limbs=_limbs_of("guess", 0),
-        guess_limbs=_limbs_of("guess", Q2_ONE),
-        final_limbs=_limbs_of("guess", 2 * Q2_ONE),
-    )
-
-
-def _softmax(step: Softmax, dialect: Dialect) -> Routine:
-    """The exponentials are stored less 2**30. Those past the table's end are zero."""
-    count = int((step.exponentials > 0).sum())
-    template = f"""
-        stop = target + {len(step.outputs)}
-        while target < stop:
-            end = source + {step.inputs.shape[1]}
-            highest = total = 0
-            place = source
-            while place < end:
-                if memory[place] > highest:
-                    highest = memory[place]
-                place += 1
-            place = source
-            while place < end:
-                level = highest - memory[place]
-                if level < {count}:
-                    total += ((words[constants + level] >> 11) + 1 >> 1) + {2**18}
-                place += 1
-            $reciprocal
-            while source < end:
-                level = highest - memory[source]
-                value = 0
-                if level < {count}:
-                    a0 = words[constants + level]
-                    a1 = (a0 >> 16) + {2**14}
-                    a0 &= 65535
-                    $product
-                    value = (high + (low + 1 >> 16) >> bits - 13) + 1 >> 1
-                memory[target] = value - (value >> 8)
-                source += 1
-                target += 1
-    """
-    code = block(template, reciprocal=_reciprocal(), product=WIDE_PRODUCT)
-    return dialect.routine(code, words=step.exponentials[:count] - 2**30)

@@ -1,0 +1,146 @@
+"""Softmax, in viper or bytecode.
+
+TFLite Micro multiplies each exponential by a reciprocal from Newton's method. One division gives the
+same level unless the quotient is almost a tie, and only then does the board repeat that long way.
+The exponentials are stored less 2**30, and those past the table's end are zero.
+"""
+
+from collections.abc import Iterator
+
+from motequant.board.ladder import Routine
+from motequant.board.plan import Call
+from motequant.board.viper.dialect import ROUNDED_PRODUCT, WIDE_PRODUCT, Dialect, block
+from motequant.fixedpoint import NEWTON_SLOPE, NEWTON_START, Q2_ONE
+from motequant.program import Softmax
+
+MAX_UNROLLED_WIDTH = 12
+# In quarters of an exponential's last bit. The reciprocal's error is worth under 16, and rounding the
+# product up to 64, with the most classes.
+TIE_MARGIN = 128
+
+# Eight products: the first guess, two for each Newton step, and the share. `guess` is kept less `lift`.
+EXACT_LEVEL = block(
+    f"""
+    def exact_level(exponential: int, total: int) -> int:
+        bits = 20
+        while total >> bits:
+            bits += 1
+        a1 = top = total >> bits - 15
+        a0 = rest = total - (top << bits - 15) << 31 - bits
+        guess = {NEWTON_SLOPE}
+        lift = turn = 0
+        while True:
+            m0 = guess & 1023
+            m1 = guess >> 10 & 1023
+            m2 = (guess >> 20) + lift
+            $product
+            if turn == 7:
+                return (high + (low + 1 >> 16) >> bits - 13) + 1 >> 1
+            value = {ROUNDED_PRODUCT}
+            a1 = top
+            a0 = rest
+            if turn & 1:
+                value = {Q2_ONE} - value
+                a1 = value >> 16
+                a0 = value & 65535
+            elif turn:
+                guess += value << 2
+            else:
+                guess = value + {NEWTON_START - Q2_ONE}
+                lift = {Q2_ONE >> 20}
+            turn += 1
+            if turn == 7:
+                guess = guess << 1 if guess < {Q2_ONE} else {2 * Q2_ONE - 1}
+                lift += lift
+                a1 = (exponential >> 16) + {2**14}
+                a0 = exponential & 65535
+    """,
+    product=WIDE_PRODUCT,
+)
+
+
+def softmax_routines(step: Softmax, call: Call, dialect: Dialect) -> Iterator[Routine]:
+    table = step.exponentials[step.exponentials > 0] - 2**30
+    rows, width = step.inputs.shape
+    if dialect.native and rows == 1 and width <= MAX_UNROLLED_WIDTH:
+        yield dialect.routine(_unrolled(width, len(table), call), words=table, cost=100 * width)
+    yield dialect.routine(_looped(step, len(table)), words=table, cost=220 * width * rows)
+
+
+def _share(exponential: str) -> str:
+    return f"total = (({exponential} >> 11) + {2**19 + 1} >> 1) + total"
+
+
+def _divide(exponential: str) -> str:
+    """Sets `value`. A level is the exponential over 16 totals, rounded, and `divisor` is 4 totals."""
+    return block(f"""
+        rest = ({exponential} >> 2) + lift
+        value = rest // divisor
+        rest = value * divisor - rest
+        if rest > {-2 * TIE_MARGIN}:
+            value = int(exact_level({exponential}, total))
+    """)
+
+
+# The margin is added on, so that a near tie from either side leaves a small remainder.
+PREPARE = f"divisor = total << 2\nlift = (total << 1) + {2**28 + TIE_MARGIN}"
+
+
+def _looped(step: Softmax, count: int) -> str:
+    template = f"""
+        stop = target + {len(step.outputs)}
+        while target < stop:
+            end = source + {step.inputs.shape[1]}
+            highest = total = 0
+            place = source
+            while place < end:
+                if memory[place] > highest:
+                    highest = memory[place]
+                place += 1
+            place = source
+            while place < end:
+                level = highest - memory[place]
+                if level < {count}:
+                    {_share("words[constants + level]")}
+                place += 1
+            $prepare
+            while source < end:
+                level = highest - memory[source]
+                value = 0
+                if level < {count}:
+                    level = words[constants + level]
+                    $divide
+                memory[target] = value - (value >> 8)
+                source += 1
+                target += 1
+    """
+    return block(template, prepare=PREPARE, divide=_divide("level"))
+
+
+def _unrolled(width: int, count: int, call: Call) -> str:
+    source = call.sources[0]
+    lines = [f"second = ptr8(memory[{source}])", "total = 0"]
+    for place in range(1, width):
+        lines += [
+            f"if memory[{source + place}] > int(second):",
+            f"    second = ptr8(memory[{source + place}])",
+        ]
+    for place in range(width):
+        template = f"""
+            first = ptr8(int(second) - memory[{source + place}])
+            sum{place} = {-(2**30) + 1}
+            if int(first) < {count}:
+                sum{place} = words[int(first) + constants]
+                {_share(f"sum{place}")}
+        """
+        lines.append(block(template))
+    lines.append(PREPARE)
+    for place in range(width):
+        template = f"""
+            memory[{call.target + place}] = 0
+            if (sum{place} >> 21) + 512:  # else it is under half a level
+                $divide
+                memory[{call.target + place}] = value - (value >> 8)
+        """
+        lines.append(block(template, divide=_divide(f"sum{place}")))
+    return "\n".join(lines)
