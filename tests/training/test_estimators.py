@@ -1,5 +1,7 @@
 """The scikit-learn API."""
 
+import re
+
 import pandas as pd
 import polars as pl
 import pytest
@@ -10,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 from motewatch.estimators import MoteClassifier
-from support import motewatch
+from support import ROOT, motewatch
 
 X, Y = load_iris(return_X_y=True)
 
@@ -46,3 +48,12 @@ def test_a_frame_with_text_saves_a_file_that_predict_agrees_with(tmp_path, frame
         motewatch("predict", "model", "data.csv", cwd=tmp_path).stdout.encode(), infer_schema=False
     )
     assert written["prediction"].replace("unknown", "-1").cast(int).to_list() == predicted.tolist()
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python-api.md").read_text("utf-8"), re.S):
+        exec(example, names)
+    assert names["study"].metrics.accuracy > 0.9
+    assert len(names["scores"]) == len(names["frame"])

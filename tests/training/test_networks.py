@@ -10,9 +10,12 @@ from tflite_micro.python.tflite_micro import runtime
 from mote import aos
 from motequant import lower, run_numpy, tflite
 from motequant.encoding import encode
+from motequant.mpy import cross_compile
+from motewatch.emulator import Emulator
 from motewatch.errors import UserError
 from motewatch.evaluation.metrics import measure
 from motewatch.models import Column, model_from_bytes
+from motewatch.repl import Repl
 from motewatch.training import Options, train_model
 from motewatch.training.networks.network import Network
 from motewatch.training.networks.recipes import BEST, PAPER, Recipe
@@ -198,3 +201,18 @@ def test_a_loaded_model_is_the_saved_one():
 def test_mistakes_are_named(records, labels, settings, message):
     with pytest.raises(UserError, match=message):
         train_model(records, labels, columns(1), Options(**settings))
+
+
+@pytest.mark.parametrize("family", BEST)
+def test_a_cortex_m0_gives_the_hosts_scores(family):
+    model, (records, _) = trained(family), counters(40, 4)
+    records[:3] = np.float32([[np.nan], [-1e30], [1e30]])
+    with Emulator("qemu-m0", heap_kb=64) as board, Repl(board.port) as repl:
+        _, source = next(model.board_sources(board.arch))
+        repl.write("network.mpy", cross_compile(source, "network", board.arch))
+        repl.write("records", records.tobytes())
+        printed = repl.exec(
+            "import network\nrecords, record, scores = open('records', 'rb'), bytearray(28), bytearray(3)\n"
+            "while records.readinto(record):\n network.run(record, scores)\n print(scores.hex())"
+        )
+    assert bytes.fromhex(printed) == model.scores(records).tobytes()

@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from motewatch.arguments import say
+
 app = typer.Typer()
 
 
@@ -21,11 +23,12 @@ def evaluate(
     import json
 
     from motewatch.evaluation.assessment import assess
-    from motewatch.evaluation.report import metrics_text, printable
+    from motewatch.evaluation.report import metrics_text
     from motewatch.files import write_atomically
     from motewatch.models import load_model
     from motewatch.outputs import check_outputs
     from motewatch.tables import read_table
+    from motewatch.terminal import printable
 
     check_outputs([report], inputs=[model, *data])
     assessment = assess(load_model(model), read_table(data), label)
@@ -36,4 +39,4 @@ def evaluate(
     metrics = assessment.metrics
     print(json.dumps(metrics.to_json(), indent=2) if as_json else metrics_text(metrics))
     for caution in assessment.cautions:
-        typer.echo(printable(caution), err=True)
+        say(printable(caution))

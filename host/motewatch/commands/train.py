@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from motewatch.arguments import say
+
 app = typer.Typer()
 
 
@@ -64,4 +66,4 @@ def train(
     if save_held_out:
         write_table(table.frame[study.dataset.test_rows], save_held_out)
     print(json.dumps(study.to_json(), indent=2) if as_json else study_text(study))
-    typer.echo(f"Wrote {output}", err=True)
+    say(f"Wrote {output}")

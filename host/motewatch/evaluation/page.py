@@ -13,8 +13,9 @@ from matplotlib.figure import Figure
 from motewatch.evaluation.assessment import Assessment
 from motewatch.evaluation.labels import number_labels
 from motewatch.evaluation.metrics import Metrics
-from motewatch.evaluation.report import class_table, headline, printable
+from motewatch.evaluation.report import class_table, headline
 from motewatch.evaluation.verdicts import margins
+from motewatch.terminal import printable
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem }

@@ -1,15 +1,7 @@
 """The figures as text, for a terminal."""
 
-from collections.abc import Iterable, Sequence
-
-from rich.cells import cell_len
-
 from motewatch.evaluation.metrics import Metrics
-
-
-def printable(text: str) -> str:
-    """Labels come from users' files, and must not steer the terminal."""
-    return "".join(character if character.isprintable() else "?" for character in text)
+from motewatch.terminal import table_text
 
 
 def headline(metrics: Metrics) -> str:
@@ -36,25 +28,15 @@ def class_table(metrics: Metrics) -> list[list[str]]:
 
 def metrics_text(metrics: Metrics) -> str:
     """The table of classes, the confusion matrix and the headline figures."""
+    titles, *figures = class_table(metrics)
     confusion = [
-        ["true \\ predicted", *metrics.classes],
-        *(
-            [name, *(f"{count:,}" for count in row)]
-            for name, row in zip(metrics.classes, metrics.confusion, strict=True)
-        ),
+        [name, *(f"{count:,}" for count in row)]
+        for name, row in zip(metrics.classes, metrics.confusion, strict=True)
     ]
-    summary = f"{metrics.rows:,} rows, in int8: {headline(metrics)}"
-    return "\n\n".join([_aligned(class_table(metrics)), _aligned(confusion), summary])
-
-
-def _aligned(table: Iterable[Sequence[str]]) -> str:
-    # Rich's tables cut numbers short to fit the terminal.
-    rows = [[printable(cell) for cell in row] for row in table]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    lines = []
-    for name, *cells in rows:
-        padded = [
-            " " * (width - cell_len(cell)) + cell for cell, width in zip(cells, widths[1:], strict=True)
+    return "\n\n".join(
+        [
+            table_text(titles, figures, left=1),
+            table_text(["true \\ predicted", *metrics.classes], confusion, left=1),
+            f"{metrics.rows:,} rows, in int8: {headline(metrics)}",
         ]
-        lines.append("  ".join([name + " " * (widths[0] - cell_len(name)), *padded]))
-    return "\n".join(lines)
+    )

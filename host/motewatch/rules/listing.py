@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from motewatch.errors import UserError
-from motewatch.evaluation.report import printable
 from motewatch.models import Records, load_model
 from motewatch.models.rules import RuleModel
 from motewatch.rules.conditions import INTRUSION, Rule, cell_keys
+from motewatch.terminal import printable
 
 
 def load_rules(path: Path | str) -> RuleModel:

@@ -14,27 +14,17 @@ from motewatch.tables import Table, known
 from motewatch.training.inputs import MAX_CATEGORIES
 
 MAX_COLUMNS = 1000
-# Whole names, and last words of names, that say who or when instead of what happened.
-_IDENTIFIERS = {
-    "no",
-    "row",
-    "key",
-    "seq",
-    "node",
-    "mote",
-    "moteid",
-    "nodeid",
-    "device",
-    "host",
-    "run",
-    "src",
-    "dst",
-}
-_IDENTIFIERS |= {"source", "destination", "sender", "receiver", "index", "unnamed"}
-_IDENTIFIER_ENDINGS = {"id", "uuid", "guid", "ip", "mac", "addr", "address"}
-_CLOCKS = {"time", "ts", "second", "epoch", "round"}
-_CLOCK_ENDINGS = {"timestamp", "date", "datetime"}
+IDENTIFIER, CLOCK = "is an identifier", "is a clock"
+# Names that say who or when instead of what happened, as lower-case words between single spaces.
+_IDENTIFIER_NAME = re.compile(
+    r"no|row|key|seq|index|unnamed|run|(node|mote|device|host|sensor)(id)?|src|dst|source|destination"
+    r"|sender|receiver|(.* )?(id|uuid|guid|ip|mac|addr|address)"
+)
+_CLOCK_NAME = re.compile(r"time|ts|second|epoch|round|(.* )?(time ?stamp|date|date ?time)")
+_ADDRESS = r"^(\d{1,3}(\.\d{1,3}){3}|[[:xdigit:]]{0,4}(:[[:xdigit:]]{0,4}){3,7})$"
+_DATE_OR_TIME = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}:\d\d)"
 _LABEL_WORDS = {"label", "class", "attack", "category", "target", "malicious", "anomaly"}
+_MANY_VALUES = 20
 # One variable restates another when it leaves under this share of the other's entropy.
 _LEFT_OVER = 0.01
 
@@ -66,7 +56,7 @@ def choose_columns(
 
 
 def clock_column(table: Table) -> str | None:
-    return next((name for name in table.frame.columns if _is_clock(_words(name))), None)
+    return next((name for name in table.frame.columns if _CLOCK_NAME.fullmatch(_words(name))), None)
 
 
 def _known_features(table: Table) -> tuple[str, ...]:
@@ -84,47 +74,46 @@ def describe_column(table: Table, name: str) -> Column:
 def _reason_to_leave_out(table: Table, name: str, targets: NDArray[np.intp]) -> str | None:
     if name in _known_features(table):
         return None
-    cells, words = table.frame[name], _words(name)
-    if cells.null_count() == len(cells):
+    cells, words, is_text = table.frame[name], _words(name), table.is_text(name)
+    filled = cells.drop_nulls()
+    if filled.is_empty():
         return "is empty"
-    if _is_clock(words):
-        return "is a clock"
-    if (
-        name in known.WSN_DS_IDENTIFIERS
-        or _is_identifier(words)
-        or _numbers_the_rows(cells, table.is_text(name))
-    ):
-        return "is an identifier"
-    if _restates(cells, targets, table.is_text(name) or bool(_LABEL_WORDS.intersection(words))):
+    if _CLOCK_NAME.fullmatch(words):
+        return CLOCK
+    if name in known.WSN_DS_IDENTIFIERS or _IDENTIFIER_NAME.fullmatch(words):
+        return IDENTIFIER
+    if reason := _judge_texts(filled) if is_text else _judge_numbers(filled):
+        return reason
+    if _restates(cells, targets, is_text or not _LABEL_WORDS.isdisjoint(words.split())):
         return "restates the label"
     return "is no feature of this data set" if table.kind else None
 
 
-def _words(name: str) -> list[str]:
-    """The words of names such as nodeId, SRC_IP and "Time (s)"."""
+def _words(name: str) -> str:
+    """The words of names such as nodeId, SRC_IP, Reading# and "Time (s)"."""
     name = re.sub(r"[(\[].*", "", name).replace("#", " id")
-    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()) or [""]
+    return " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
-def _is_clock(words: list[str]) -> bool:
-    return "".join(words) in _CLOCKS | _CLOCK_ENDINGS or words[-1] in _CLOCK_ENDINGS
+def _judge_texts(cells: pl.Series) -> str | None:
+    distinct = cells.unique()
+    if distinct.str.contains(_ADDRESS).all():
+        return IDENTIFIER
+    if distinct.str.contains(_DATE_OR_TIME).all():
+        return CLOCK
+    return IDENTIFIER if len(distinct) >= max(len(cells) / 2, _MANY_VALUES) else None
 
 
-def _is_identifier(words: list[str]) -> bool:
-    return "".join(words) in _IDENTIFIERS or words[-1] in _IDENTIFIER_ENDINGS
-
-
-def _numbers_the_rows(cells: pl.Series, is_text: bool) -> bool:
-    """Texts that hardly repeat, a serial number in any order, a count of rows, or a value that only rises."""
-    cells = cells.drop_nulls()
+def _judge_numbers(cells: pl.Series) -> str | None:
     distinct = cells.n_unique()
-    hardly_repeats = distinct >= len(cells) / 2
-    if distinct < 20 or not cells.dtype.is_numeric():
-        return distinct >= 20 and is_text and hardly_repeats
+    if distinct < _MANY_VALUES or not cells.dtype.is_numeric():
+        return None
     values = cells.to_numpy().astype(np.float64)
     steps = np.diff(values)
     is_serial = cells.dtype.is_integer() and distinct == len(cells) and np.ptp(values) < 1.5 * distinct
-    return bool(is_serial or (steps == 1).mean() > 0.9 or (hardly_repeats and (steps < 0).mean() < 0.005))
+    if is_serial or (steps == 1).mean() > 0.9:
+        return IDENTIFIER
+    return "keeps rising, like a clock" if (steps < 0).sum() < 0.03 * (steps > 0).sum() else None
 
 
 def _restates(cells: pl.Series, targets: NDArray[np.intp], could_be_finer: bool) -> bool:

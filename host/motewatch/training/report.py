@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from rich import progress
 from rich.console import Console
 
-from motewatch.evaluation.report import headline, metrics_text, printable
+from motewatch.evaluation.report import headline, metrics_text
+from motewatch.terminal import printable
 from motewatch.training.options import Progress
 from motewatch.training.study import Study
 
