@@ -30,7 +30,8 @@ def situation(site: Site, now: float | None = None) -> dict[str, Any]:
     heads = _heads(db, now)
     totals = _by_class(db.execute("SELECT class, sum(verdicts) FROM totals GROUP BY class"))
     recent = db.execute(
-        "SELECT class, sum(verdicts) FROM counts WHERE minute >= ? GROUP BY class", (now - RECENT_SECONDS,)
+        "SELECT class, sum(verdicts) FROM timeline WHERE head = 0 AND seconds = 60 AND time >= ? GROUP BY class",
+        (now - RECENT_SECONDS,),
     )
     return {
         "time": now,
@@ -71,14 +72,19 @@ def _heads(db: sqlite3.Connection, now: float) -> list[dict[str, Any]]:
     return [_head(db, row, now) for row in rows.fetchall()]
 
 
+def head_state(row: sqlite3.Row, now: float) -> str:
+    if not row["heard"]:
+        return "never heard"
+    return "silent" if now - row["heard"] > max(_SILENT_WINDOWS * row["window_seconds"], 30) else "reporting"
+
+
 def _head(db: sqlite3.Connection, row: sqlite3.Row, now: float) -> dict[str, Any]:
-    is_silent = row["heard"] and now - row["heard"] > max(_SILENT_WINDOWS * row["window_seconds"], 30)
     restart = db.execute(
         "SELECT time, cause, fault FROM boots WHERE head = ? ORDER BY id DESC LIMIT 1", (row["node"],)
     ).fetchone()
     return {
         **{key: row[key] for key in ("node", "name", "board", "model", "members", "records", "heard")},
-        "state": "never heard" if not row["heard"] else "silent" if is_silent else "reporting",
+        "state": head_state(row, now),
         "fit": describe_fit(db, row["node"], row["model"]),
         "resets": max((row["boot"] or 0) - 1, 0),
         "last_start": dict(restart) if restart else None,

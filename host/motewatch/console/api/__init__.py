@@ -1,0 +1,1 @@
+"""The JSON API. docs/feeds.md lists its routes."""

@@ -1,0 +1,96 @@
+"""Keeping the database bounded. Labels, labelled records and the models' history are never dropped."""
+
+import threading
+import time
+from typing import NamedTuple
+
+from pydantic import Field
+
+from motewatch.site import Site
+from motewatch.site.options import Strict
+from motewatch.site.tables import file_bytes, used_bytes
+
+DAY = 86400
+_CHUNK = 2000  # rows a transaction, so that ingestion never waits long
+_LEAST_SECONDS = 600  # of detail, however full the database is
+
+
+class Retention(Strict):
+    """[retention] in site.toml."""
+
+    detail_days: float = Field(30, gt=0, le=36500)
+    history_days: float = Field(400, gt=0, le=36500)
+    max_mb: float = Field(4096, ge=1, le=1e9)
+
+
+class _Rows(NamedTuple):
+    table: str
+    time: str = "time"
+    unless: str = "FALSE"
+    order: str = "rowid"  # roughly the order of time
+
+
+_DETAIL = (
+    _Rows(
+        "records",
+        unless="EXISTS (SELECT 1 FROM labels WHERE record = records.id)"
+        " OR EXISTS (SELECT 1 FROM alerts WHERE record = records.id)",
+    ),
+    _Rows("readings"),
+    _Rows("involvement"),
+    _Rows("windows"),
+    _Rows("counts", "minute", order="minute"),
+)
+_HOURLY_READINGS = _Rows("hourly_readings")
+_HISTORY = (
+    _Rows(
+        "alerts",
+        "last_seen",
+        unless="ended IS NULL OR id > coalesce((SELECT alert FROM feeds WHERE name = 'eve'), 0)",
+    ),
+    _Rows("timeline"),
+    _Rows("boots"),
+)
+
+
+def trim(site: Site, limits: Retention, stopping: threading.Event | None = None) -> None:
+    """Drop what is too old, and then the oldest detail until the rest fits."""
+    stopping = stopping or threading.Event()
+    # Age counts from the newest report, so that a site which is opened after a year keeps all that it had.
+    now = min(site.db.execute("SELECT coalesce(max(heard), 0) FROM heads").fetchone()[0], time.time())
+    detail, history = limits.detail_days * DAY, limits.history_days * DAY
+    for rows in _HISTORY:
+        _drop(site, rows, now - history, stopping)
+    while not stopping.is_set():
+        for rows in _DETAIL:
+            _drop(site, rows, now - detail, stopping)
+        _drop(site, _HOURLY_READINGS, now - history, stopping)
+        if used_bytes(site) <= limits.max_mb * 2**20 or detail <= _LEAST_SECONDS:
+            break
+        detail, history = max(0.9 * detail, _LEAST_SECONDS), 0.9 * history
+    _shrink(site, limits, stopping)
+
+
+def _drop(site: Site, rows: _Rows, before: float, stopping: threading.Event) -> None:
+    table, when, unless, order = rows
+    next_chunk = (
+        f"SELECT max(place), min(moment) FROM (SELECT {order} AS place, {when} AS moment FROM {table}"
+        f" WHERE {order} > ? AND NOT ({unless}) ORDER BY {order} LIMIT {_CHUNK})"
+    )
+    delete = f"DELETE FROM {table} WHERE {order} > ? AND {order} <= ? AND {when} < ? AND NOT ({unless})"
+    start = -1
+    while not stopping.is_set():
+        end, oldest = site.db.execute(next_chunk, (start,)).fetchone()
+        if end is None or oldest >= before:
+            return
+        began = time.monotonic()
+        with site.transaction() as db:
+            db.execute(delete, (start, end, before))
+        start = end
+        stopping.wait(time.monotonic() - began)  # SQLite's lock is not fair, so leave others their turn
+
+
+def _shrink(site: Site, limits: Retention, stopping: threading.Event) -> None:
+    """Free pages are used again, so they go back to the disk only if the file is over its limit."""
+    while file_bytes(site) > max(1.1 * limits.max_mb * 2**20, used_bytes(site)) and not stopping.wait(0.01):
+        site.db.executescript("PRAGMA incremental_vacuum(1000)")
