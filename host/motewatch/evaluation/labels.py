@@ -27,7 +27,8 @@ def number_labels(labels: ArrayLike, known: Sequence[str] = ()) -> tuple[tuple[s
     if "" in new:
         row = texts.str.strip_chars().eq("").arg_max() or 0
         raise UserError(f"Row {row + 1} has no label. Label it or leave it out.")
-    names |= {key: new[key] for key in sorted(new) if key not in names}
+    in_order = sorted(new, key=lambda key: key.zfill(20) if key.isdecimal() else key)
+    names |= {key: new[key] for key in in_order if key not in names}
     places = {key: place for place, key in enumerate(names)}
     indices = texts.replace_strict(spellings, [places[label_key(name)] for name in spellings])
     return tuple(names.values()), indices.to_numpy().astype(np.intp)
