@@ -2,6 +2,7 @@
 
 import json
 import math
+from functools import cached_property
 from typing import Any
 
 from mote.protocol import NO_NODE
@@ -45,10 +46,15 @@ class Screen:
 
     def __init__(self, yardstick: Yardstick, origin: Origin) -> None:
         self.yardstick, self.origin, self.db = yardstick, origin, yardstick.site.db
-        self.fit = Fit.load(self.db, origin.head, origin.model)
+
+    @cached_property
+    def fit(self) -> Fit:
+        """Most parcels never need it."""
+        return Fit.load(self.db, self.origin.head, self.origin.model)
 
     def finish(self) -> None:
-        self.fit.save(self.db, self.origin.head, self.origin.model)
+        if "fit" in vars(self):
+            self.fit.save(self.db, self.origin.head, self.origin.model)
 
     def counts(self, verdicts: int, is_attack: bool) -> None:
         if self.fit.is_doubted:

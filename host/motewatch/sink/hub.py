@@ -20,7 +20,15 @@ from motewatch.site import Site
 log = logging.getLogger(__name__)
 
 _BATCH = 256  # frames that share one commit
+_BEHIND = 32  # a batch of this many frames means that they come faster than they are stored
 _BACKLOG = 4096  # beyond this, frames are dropped; heads send them again
+# Each record touches another page of the index by node: keep those pages, and write them back seldom.
+_TUNING = (
+    "cache_size = -32768",
+    "wal_autocheckpoint = 16384",
+    "journal_size_limit = 100000000",
+    "temp_store = MEMORY",
+)
 
 
 class Sink:
@@ -59,6 +67,8 @@ class Sink:
             self.drops["overload"] += 1
 
     def _run(self) -> None:
+        for setting in _TUNING:
+            self.site.db.execute(f"PRAGMA {setting}")
         while True:
             batch = [self._frames.get()]
             while len(batch) < _BATCH and not self._frames.empty():
@@ -78,6 +88,7 @@ class Sink:
         uploads = [item for item in batch if self._is_upload(item[0])]
         if not uploads and not self._unsaved_drops:
             return
+        self._ingest.is_behind = len(uploads) >= _BEHIND
         with self.site.transaction() as db:
             replies = [(reply, self._accept(db, frame, reply, now)) for frame, reply, now in uploads]
             db.executemany(

@@ -2,6 +2,7 @@
 
 import json
 import math
+import random
 import struct
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ from motewatch.site import Site
 _REASONS = ("uncertain", "random", "collected", "drill")
 _RESET_CAUSES = ("unknown", "power", "watchdog", "restart")
 _DRIFT = 2e-4  # how much slower than ours a board's crystal may run
+_SCREENED_WHEN_BEHIND = 0.1  # of random samples. All are stored, but testing one for drift costs more
 _DRILL_GRACE = 3600  # seconds: a member reports a round only when the round is over
 
 
@@ -32,6 +34,7 @@ class _Classes:
 class Ingest:
     def __init__(self, site: Site) -> None:
         self.site = site
+        self.is_behind = False
         self._classes = {0: _Classes(["collected"], None)}
         self._places: dict[int, bytes] = {}
         self._yardsticks: dict[int, Yardstick] = {}
@@ -169,7 +172,11 @@ class Ingest:
             layout,
             body[SAMPLE_START_SIZE:],
         )
-        if code == protocol.RANDOM and verdict:
+        if (
+            code == protocol.RANDOM
+            and verdict
+            and (not self.is_behind or random.random() < _SCREENED_WHEN_BEHIND)
+        ):
             is_attack = self._classes_of(origin.model).is_attack(verdict)
             self._screen.sample(node, layout, body[SAMPLE_START_SIZE:], is_attack)
         if code == protocol.DRILLED:
