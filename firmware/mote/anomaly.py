@@ -1,10 +1,16 @@
 """Finds faulty and lying sensors among a cluster's members. The host runs this same code on files."""
 
+# ruff: noqa: SIM113  (enumerate allocates on a board)
+
 from array import array
 
 from mote.anomaly_kernel import LAYOUT, judge, learn_pairs, show
 from mote.anomaly_scale import convert, unpack, vote
 from mote.viper import micropython, ptr8, ptr32
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 FAULTS = ("", "spike", "step", "stuck", "drift")
 
@@ -72,7 +78,9 @@ class Detector:
 class _Channel:
     """One quantity. Its fixed-point scale follows the majority, so no unit is assumed and no liar sets it."""
 
-    def __init__(self, words, slots: int, neighbours: int, threshold: int, rate: int) -> None:
+    def __init__(
+        self, words: "Callable[[int], array]", slots: int, neighbours: int, threshold: int, rate: int
+    ) -> None:
         _, pairs, header, place, _, _ = LAYOUT
         self.cells = tuple(words(pairs + 3 * neighbours + 1) for _ in range(slots))
         self.cluster = cluster = words(header + place * slots)
@@ -119,7 +127,7 @@ class _Channel:
 
 
 @micropython.viper
-def _judge_all(cells, cluster, values: ptr32, work):
+def _judge_all(cells: object, cluster: object, values: ptr32, work: object) -> None:
     slot = 0
     for cell in cells:
         show(cell, cluster, slot, values[slot])
@@ -135,7 +143,7 @@ def _judge_all(cells, cluster, values: ptr32, work):
 
 
 @micropython.viper
-def _publish(verdicts, scores: ptr32, alarms: ptr8, alerts: ptr8, index: int, stride: int) -> int:
+def _publish(verdicts: object, scores: ptr32, alarms: ptr8, alerts: ptr8, index: int, stride: int) -> int:
     opened = 0
     for packed in verdicts:
         verdict = int(packed)

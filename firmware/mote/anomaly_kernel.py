@@ -17,7 +17,7 @@ _BIG = const(1 << 21)
 _FAR = const(1 << 26)
 _COMMISSIONING = const(16)  # readings before the first verdict
 _STILL = const(16)  # below this gain, a member keeps a fixed distance from its neighbours
-_ALERT = const(1024)  # strikes that open an alert; an alarm adds 64
+_ALERT = const(1024)  # strikes that open an alert
 
 # A cell. The words before _SEEN are in the channel's unit.
 _LAST = const(0)  # the previous reading
@@ -95,7 +95,7 @@ def _ratio(size: int, limit: int) -> int:
 
 
 @micropython.viper
-def show(cell: ptr32, cluster: ptr32, slot: int, reading: int):
+def show(cell: ptr32, cluster: ptr32, slot: int, reading: int) -> None:
     """An epoch's first pass: put a member's reading, less known offsets, where its neighbours look."""
     place = _HEADER + _PLACE * slot
     if not slot:
@@ -121,7 +121,7 @@ def show(cell: ptr32, cluster: ptr32, slot: int, reading: int):
 
 
 @micropython.viper
-def _consult(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
+def _consult(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> None:
     """The spatial residual: the neighbours' weighted mean, each kept close to their weighted median."""
     scale = cell[_NOISE] >> 4
     if scale < cell[_BURST] * 13 >> 4:
@@ -220,7 +220,7 @@ def _test(cell: ptr32, cluster: ptr32, work: ptr32) -> bool:
     return cell[_SEEN] >= _COMMISSIONING and (score > 256 or cell[_OFFSET] != 0)
 
 
-def _hold(cell, cluster, place, work):
+def _hold(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> None:
     """Choose the likeliest of no offset, the suspected one and a new one, and hide it from learning.
 
     Few readings come here, so it is not viper, which is four times the size of bytecode.
@@ -257,7 +257,7 @@ def _hold(cell, cluster, place, work):
     work[_RESIDUAL] = limit if offset and not cell[_HELD] else residual + before
 
 
-def _is_explained(cell, cluster, place, work):
+def _is_explained(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> bool:
     """Accept the suspected offset once honest wandering could have come as far."""
     gain = cell[_TRACKING] >> 8
     offset = cell[_OFFSET]
@@ -283,7 +283,7 @@ def _is_explained(cell, cluster, place, work):
 
 
 @micropython.viper
-def _learn(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
+def _learn(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> None:
     """Update the noise, the gains and the level."""
     seen = cell[_SEEN]
     limit = work[_LIMIT]
@@ -335,7 +335,7 @@ def _learn(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
 
 
 @micropython.viper
-def _test_drift(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
+def _test_drift(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> None:
     """Sum what tracking absorbs, over 64 readings and over 2,048, where it can no longer hide."""
     witnesses = work[_WITNESSES]
     if not witnesses or cell[_SEEN] < 4 * _COMMISSIONING:
@@ -376,15 +376,15 @@ def _test_drift(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
 
 
 @micropython.viper
-def _test_stuck(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
+def _test_stuck(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> None:
     """A repeated value is evidence only in so far as the neighbours' values change."""
     run = cell[_RUN]
-    limit = (1024 + cell[_USUAL_RUN] * 8) * (cluster[_THRESHOLD] >> 14) // 206
+    limit = (1024 + cell[_USUAL_RUN] * 12) * (cluster[_THRESHOLD] >> 14) // 206
     seen = cell[_SEEN]
     if cluster[place + _HEARD] == 2:
         usual = cell[_USUAL_RUN]
         usual += ((run if run < limit else limit) - usual + 32) // (seen + 1 if seen < 64 else 64)
-        cell[_USUAL_RUN] = usual if usual < 1 << 17 else 1 << 17
+        cell[_USUAL_RUN] = usual if usual < 1 << 16 else 1 << 16
         cell[_RUN] = 0
         return
     if run < _BIG:
@@ -407,23 +407,25 @@ def _conclude(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> int:
     score = work[_SCORE]
     alarm = work[_ALARM] if score > 256 else 0
     if not cell[_KIND]:
-        # Only near misses count: plain faults, however many, must not raise the threshold.
-        notch = cluster[_THRESHOLD] >> 8
+        # Only near misses count, so that plain faults cannot raise the threshold. A restless member
+        # has heavier tails, so each of its near misses stands for more alarms.
+        notch = cluster[_THRESHOLD] >> 7
         threshold = cluster[_THRESHOLD] - (notch * cluster[_RATE] >> 16)
         if alarm == SPIKE and score < 384 and threshold < 15 << 20:
-            threshold += notch * (192 + gain) >> 8
+            threshold += notch * (192 + 2 * gain) >> 8
         cluster[_THRESHOLD] = threshold if threshold > cluster[_FLOOR] else cluster[_FLOOR]
-    strikes = cell[_STRIKES] + (64 if alarm else -5 - (cluster[_RATE] >> 9))
+    # Stuck values and drift come in long runs even when they are innocent, so they count for half.
+    strikes = cell[_STRIKES] + ((64 if alarm < STUCK else 32) if alarm else -5 - (cluster[_RATE] >> 9))
     if strikes <= 0:
         cell[_KIND] = strikes = 0
-    elif strikes >= _ALERT and not cell[_KIND]:
+    elif strikes >= _ALERT and (alarm > SPIKE or not cell[_KIND]):
         cell[_KIND] = alarm
     cell[_STRIKES] = strikes if strikes < _ALERT else _ALERT
     return (score if score < 65535 else 65535) << 8 | work[_BELOW] & 128 | cell[_KIND] << 4 | alarm
 
 
 @micropython.viper
-def judge(cell, cluster, slot: int, work) -> int:
+def judge(cell: object, cluster: object, slot: int, work: object) -> int:
     """The second pass. Returns score << 8 | is below << 7 | alert << 4 | alarm, with -1 for no score."""
     place = _HEADER + _PLACE * slot
     if not ptr32(cluster)[place + _HEARD]:
@@ -438,8 +440,8 @@ def judge(cell, cluster, slot: int, work) -> int:
 
 
 @micropython.viper
-def learn_pairs(cell: ptr32, cluster: ptr32, slot: int):
-    """The third pass, once faults are hidden: follow the usual difference from each neighbour, and its spread."""
+def learn_pairs(cell: ptr32, cluster: ptr32, slot: int) -> None:
+    """The third pass, once faults are hidden: follow each usual difference, and its spread."""
     place = _HEADER + _PLACE * slot
     if not cluster[place + _HEARD]:
         return

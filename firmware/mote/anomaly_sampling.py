@@ -1,5 +1,7 @@
 """Adaptive sampling: members report often while their readings are rough, and seldom while they are flat."""
 
+from array import array
+
 from mote.anomaly import Detector
 from mote.viper import const
 
@@ -34,7 +36,7 @@ class Sampler:
             self.interval = shortest
         return self.interval
 
-    def _wish(self, member, reading: int) -> int:
+    def _wish(self, member: array, reading: int) -> int:
         seen, ticks = member[_SEEN], self.interval
         change = min(abs(reading - member[_PREVIOUS]), 1 << 20)
         member[_PREVIOUS] = reading

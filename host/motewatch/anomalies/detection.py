@@ -18,7 +18,7 @@ LOWEST_RATE, HIGHEST_RATE = 0.0001, 0.1
 
 
 class Alert(NamedTuple):
-    """A persistent fault, open from epoch `start` up to but not including `stop`."""
+    """A persistent fault, open from epoch `start` up to but not including `stop`. `kind` is its commonest."""
 
     node: int
     channel: int
@@ -53,7 +53,7 @@ class Detection:
         edges = np.diff((kinds > 0).astype(np.int8), prepend=np.int8(0), append=np.int8(0))
         opened, closed = np.argwhere(edges > 0).tolist(), np.argwhere(edges < 0)[:, 2].tolist()
         found = [
-            Alert(node, channel, FAULTS[kinds[node, channel, start]], start, stop)
+            Alert(node, channel, FAULTS[np.bincount(kinds[node, channel, start:stop]).argmax()], start, stop)
             for (node, channel, start), stop in zip(opened, closed, strict=True)
         ]
         return sorted(found, key=lambda alert: alert.start)

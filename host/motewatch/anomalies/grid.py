@@ -39,3 +39,8 @@ class Grid:
     def snap(self, readings: ArrayLike) -> NDArray[np.float64]:
         """What a head would see of readings that were sent as cells."""
         return self.decode(self.encode(readings))
+
+
+def snap_channels(readings: NDArray[np.float64], cells: int) -> NDArray[np.float64]:
+    """Epochs x nodes x channels, each channel through a grid of its own."""
+    return np.dstack([Grid.fit(channel, cells).snap(channel) for channel in np.moveaxis(readings, 2, 0)])

@@ -19,7 +19,7 @@ def by_counts(found: Detection, start: int, stop: int | None = None) -> list[int
 
 
 def by_dislocation(found: Detection, start: int, stop: int | None = None) -> list[int]:
-    """Multi-point dislocation: each monitor watches all of a group but one, and the quiet one omits the culprit.
+    """Multi-point dislocation: each monitor omits one node of a group, and the quiet one omits the culprit.
 
     It assumes at most one culprit in each group of about four consecutive nodes.
     """
