@@ -14,7 +14,7 @@ from motewatch.models import Model
 
 # Two trainings on the same rows differ by about this much, however many rows they are tested on.
 F1_TOLERANCE = 0.02
-FALSE_ALARM_TOLERANCE = 0.002
+FALSE_ALARM_TOLERANCE = 0.002  # and a quarter of the deployed model's rate
 CONFIDENCE = 0.975
 RESAMPLES = 1000
 RENAMED_SHARE = 0.25
@@ -76,8 +76,8 @@ class Comparison:
         # Normal rows are so many that their F1 hides a flood of false alarms. New rows are left out of
         # this: they were chosen for being hard, and a model that never alarms would win on them.
         if (normal := self.candidate.normal_class) is not None and self.name != "new":
-            rise = (hits[0] - hits[1])[:, normal] / np.maximum(sizes[:, normal], 1)
-            is_worse[normal] |= np.quantile(rise, 1 - CONFIDENCE) > FALSE_ALARM_TOLERANCE
+            before, after = ((sizes - right)[:, normal] / np.maximum(sizes[:, normal], 1) for right in hits)
+            is_worse[normal] |= np.quantile(after - 1.25 * before, 1 - CONFIDENCE) > FALSE_ALARM_TOLERANCE
         return np.flatnonzero(is_worse).tolist()
 
     def to_json(self) -> dict[str, Any]:

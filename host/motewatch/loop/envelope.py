@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 CUTS = 16
 CLASS_ROWS = 6000  # drawn from each class
 GROUP_ROWS = 200  # a smaller group is not cut, since its rare octaves would go unseen
-RARE = 0.02
+RARE = 0.03
 MAX_COLUMNS = 64
 _EMPTY = 999
 _SMALLEST = -150  # float32 has no lower exponent
@@ -47,7 +47,8 @@ def fit_envelope(examples: "Examples") -> dict[str, Any]:
     ]
     rows, columns = np.concatenate(classes), examples.columns[:MAX_COLUMNS]
     records, targets = examples.records[rows, :MAX_COLUMNS], examples.targets[rows]
-    mass = (np.bincount(examples.targets, examples.weights)[targets]) / np.bincount(targets)[targets]
+    # Its root, so that rare classes get some of the cuts.
+    mass = np.sqrt(np.bincount(examples.targets, examples.weights)[targets] / np.bincount(targets)[targets])
     masks: list[dict[str, int]] = [{} for _ in columns]
     cells = octaves(records, columns)
     for bit, group in enumerate(_groups(_logs(records), targets, mass)):

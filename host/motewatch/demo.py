@@ -1,0 +1,204 @@
+"""The whole story on an emulated board, in a site of its own that is thrown away afterwards."""
+
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from motewatch import replay, simulator
+from motewatch.addresses import Address
+from motewatch.emulator import Emulator
+from motewatch.errors import UserError
+from motewatch.evaluation.labels import find_normal_class
+from motewatch.evaluation.metrics import Metrics, measure
+from motewatch.evaluation.report import headline
+from motewatch.flashing.install import Request, flash
+from motewatch.loop import labels, versions
+from motewatch.loop.label_jobs import list_records
+from motewatch.loop.material import Sources
+from motewatch.loop.retraining import retrain
+from motewatch.loop.truth import Stream
+from motewatch.models import Model
+from motewatch.sink.hub import Sink
+from motewatch.sink.session import drain, serial_sink, wait_for_heads
+from motewatch.site import Site, rollouts
+from motewatch.situation import situation
+from motewatch.situation_text import situation_text
+from motewatch.tables import Table, read_table
+from motewatch.terminal import printable, table_text
+from motewatch.training.dataset import Selection
+from motewatch.training.families import trainer_of
+from motewatch.training.splits import random_split
+from motewatch.training.study import train_on_table
+
+TRAINING_ROWS, STREAM_ROWS, TEST_ROWS = 60_000, 12_000, 6000  # the most that it takes of a user's table
+FEWEST_ROWS = 200  # of the attack that it withholds
+NODES = 40
+
+
+@dataclass(frozen=True)
+class Script:
+    """Three parts that share no row."""
+
+    attack: str
+    label: str
+    training: Table  # has none of the attack
+    stream: Table
+    test: Table
+
+
+def simulated_script(attack: str | None) -> Script:
+    attack = _choose(attack or "Flooding", simulator.ATTACKS)
+    usual = simulator.Settings(nodes=NODES, rounds=400)
+    network = replace(usual, positions=simulator.layout(usual).select("x", "y").rows())
+    parts = (
+        replace(network, attacks=[name for name in simulator.ATTACKS if name != attack]),
+        replace(network, seed=1, rounds=250, attackers=4, attacks=[attack], bursts=False),
+        replace(network, seed=2, rounds=60, attackers=4, attacks=[attack], bursts=False),
+    )
+    training, stream, test = (read_table(simulator.simulate(part)) for part in parts)
+    return Script(attack, training.label_column(), training, stream, test)
+
+
+def table_script(table: Table, label: str | None, attack: str | None) -> Script:
+    truth = table.labels(label)
+    counts = Counter(truth.tolist())
+    normal = find_normal_class(list(counts))
+    attacks = [name for place, name in enumerate(counts) if place != normal and counts[name] >= FEWEST_ROWS]
+    if normal is None or not attacks or len(counts) < 3:
+        raise UserError(
+            f"The demo hides one attack from the first model, so {table.source} needs a class called Normal "
+            f"and two attacks, one of them with {FEWEST_ROWS} rows. Use `train` and `replay` on other tables."
+        )
+    attack = (
+        _choose(attack, attacks)
+        if attack
+        else min(attacks, key=lambda name: (counts[name] < len(truth) / 100, counts[name]))
+    )
+    rows, parts = np.arange(len(table)), []
+    for most, share in ((TEST_ROWS, 0.2), (STREAM_ROWS, 0.5), (TRAINING_ROWS, 1)):
+        taken = random_split(np.unique(truth[rows], return_inverse=True)[1], min(most / len(rows), share), 0)
+        parts.append(rows[taken])
+        rows = rows[~taken]
+    test, stream, training = parts
+    tables = (read_table(table.frame[part]) for part in (training[truth[training] != attack], stream, test))
+    return Script(attack, table.label_column(label), *tables)
+
+
+def _choose(name: str, attacks: Sequence[str]) -> str:
+    for attack in attacks:
+        if labels.class_key(attack) == labels.class_key(name):
+            return attack
+    raise UserError(f"The demo cannot withhold {name!r}. Choose from {printable(', '.join(attacks))}.")
+
+
+class Demo:
+    def __init__(self, script: Script, board: str, show: Callable[[str], None]) -> None:
+        self.script, self.board, self.show = script, board, show
+        self.attack = printable(script.attack)
+        self._steps, self._began = 0, time.monotonic()
+
+    def run(self, console: Address | None = None) -> None:
+        trainer_of("mlp")  # without torch, say so before building an emulator
+        with ExitStack() as stack:
+            board = stack.enter_context(Emulator(self.board))
+            self.site = Site(Path(stack.enter_context(tempfile.TemporaryDirectory())), create=True)
+            stack.callback(self.site.db.close)
+            self._flash(self._train(), board.port)
+            self.sink: Sink = stack.enter_context(serial_sink(self.site, [board.port]))
+            before = self._first_contact()
+            self._label()
+            self._update(self._retrain())
+            self._second_contact(before)
+            if console:
+                self._serve(console)
+
+    def _step(self, title: str, command: str) -> None:
+        self._steps += 1
+        self.show(f"\n== {self._steps}. {title} (motewatch {command})\n")
+
+    def _train(self) -> Model:
+        self._step(f"Train a first model, which never sees a {self.attack} attack", "train")
+        study = train_on_table(self.script.training, selection=Selection(self.script.label))
+        self.show(printable(f"Classes: {', '.join(study.model.classes)}."))
+        if study.metrics:
+            self.show(f"In int8, on held-out rows: {headline(study.metrics)}")
+        return study.model
+
+    def _flash(self, model: Model, port: str) -> None:
+        self._step(f"Flash it to an emulated board, {self.board}", "flash")
+        flashed = flash(self.site, port, Request(model))
+        self.show(
+            f"Head {flashed.node} runs model 1: {flashed.build}, with {flashed.free_heap:,} B of heap free."
+        )
+
+    def _play(self, table: Table) -> tuple[Stream, Metrics]:
+        """The figures come from the scores that the board sends back."""
+        head = wait_for_heads(self.sink)[0]
+        model = replay.running_model(self.site, head)
+        assert model is not None
+        stream = Stream.of(table, model.columns, self.script.label)
+        scores = replay.stream(head, stream.records, stream.nodes, len(model.classes))
+        drain(self.sink, head)
+        found = measure(model, scores, stream.truth)
+        verdicts = found.confusion[found.classes.index(self.script.attack)]
+        called = ", ".join(
+            f"{verdicts[k]:,} {found.classes[k]}" for k in np.argsort(-verdicts) if verdicts[k]
+        )
+        self.show(
+            f"The head judged {len(stream):,} records. Of these, {verdicts.sum():,} were {self.attack}."
+        )
+        self.show(printable(f"It called them: {called}."))
+        return stream, found
+
+    def _first_contact(self) -> Metrics:
+        self._step(f"Stream records to it, with {self.attack} among them", "replay")
+        self.stream, found = self._play(self.script.stream)
+        return found
+
+    def _label(self) -> None:
+        self._step("Label the records that the head sent up", "label")
+        self.show(list_records(self.site, 5, labels.Span(), False).text.partition("\n\n")[0])
+        count = self.stream.label(self.site)["labelled"]
+        given = ", ".join(f"{n:,} {name}" for name, n in labels.summary(self.site)["by_class"].items())
+        self.show(f"\nIt sent up {count:,} records, {count / len(self.stream):.1%} of the stream.")
+        self.show(printable(f"In place of an operator, the demo gives each the data's own label: {given}."))
+
+    def _retrain(self) -> int:
+        self._step("Retrain, and compare with the deployed model", "retrain")
+        version = retrain(self.site, Sources(self.script.training, label=self.script.label))
+        self.show(versions.version_text(version))
+        if not version["promoted"]:
+            raise UserError("The new model is not promoted, so the demo stops. Try another --attack.")
+        return version["version"]
+
+    def _update(self, version: int) -> None:
+        self._step("Update the head over its running link", "update")
+        rollouts.follow(self.site, rollouts.order(self.site, version, soak=0), self.show)
+
+    def _second_contact(self, before: Metrics) -> None:
+        self._step("Stream records that neither model has seen", "replay")
+        after = self._play(self.script.test)[1]
+        self._step("The situation at the sink", "status")
+        self.show(situation_text(situation(self.site)))
+        rows = [[f"Model {n}", *self._figures(found)] for n, found in enumerate((before, after), start=1)]
+        self.show("\n" + table_text(["", f"{self.attack} flagged", "Named rightly", "False alarms"], rows, 1))
+        self.show(f"\nThe demo took {time.monotonic() - self._began:.0f} s.")
+
+    def _figures(self, found: Metrics) -> list[str]:
+        place = found.classes.index(self.script.attack)
+        missed = found.confusion[place, found.normal_class] / found.confusion[place].sum()
+        return [f"{1 - missed:.0%}", f"{found.recall[place]:.0%}", f"{found.false_alarm_rate or 0:.2%}"]
+
+    def _serve(self, address: Address) -> None:
+        from motewatch.sink.service import running_console
+        from motewatch.stopping import until_stopped
+
+        with until_stopped() as wait, running_console(self.sink, address) as url:
+            self.show(f"\nThe console runs until Ctrl-C, at\n{url}")
+            wait()
