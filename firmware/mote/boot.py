@@ -13,7 +13,6 @@ from mote.head import Head
 from mote.outbox import Outbox
 from mote.protocol import HEAP_RESERVE, ON_PROBATION
 from mote.relay import Relay
-from mote.slots import import_model, load
 from mote.spool import Spool
 from mote.tally import Tally
 from mote.uplink import Uplink
@@ -34,7 +33,7 @@ def start(watchdog: bool = False) -> "Any":
         del part.__init__
     del Head._open_radios, load, import_model
     gc.collect()
-    if slots.read()[1] == ON_PROBATION and gc.mem_free() < HEAP_RESERVE * 3 // 4:
+    if slots.read()[1] == ON_PROBATION and gc.mem_free() < HEAP_RESERVE - 1024:
         raise MemoryError  # the next boot goes back to the old model
     return head
 

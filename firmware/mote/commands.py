@@ -70,6 +70,8 @@ class Commands:
                 answer = self._scores(self.parts)
             if command == FEED:
                 head.watch.observe(self.parts)
+            if command != PART:
+                self.parts = b""
         elif command == FLUSH:
             head.watch.close_window()
         elif command == ROUND and head.cluster:

@@ -12,6 +12,7 @@ import struct
 from mote import disk, guard, settings, slots, wire
 from mote.clock import Clock
 from mote.commands import Commands
+from mote.console import Console
 from mote.outbox import Outbox
 from mote.protocol import (
     ALERT_LANE,
@@ -30,7 +31,6 @@ from mote.protocol import (
     WAKE,
 )
 from mote.spool import Spool
-from mote.console import Console
 from mote.uplink import Uplink
 from mote.viper import const
 from mote.watch import Watch

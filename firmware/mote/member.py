@@ -66,12 +66,26 @@ class Member:
         self.values, self.peer, self.drill = _blank(), 0, ""
         self.sequence += 1
         for _ in range(_TRIES):
-            # With no epoch, ask for one. The random number makes the answer ours alone.
-            payload = struct.pack(REPORT_START, self.term, settings.LAYOUT, acting, peer)
-            payload = payload + record if self.epoch else payload[:4] + os.urandom(8)
-            if self._exchange(wire.seal(self.key, REPORT, settings.NODE, self.epoch, self.sequence, payload)):
+            payload = struct.pack(REPORT_START, self.term, settings.LAYOUT, acting, peer) + record
+            if not self.epoch:
+                self._exchange(self._hello())
+            elif self._exchange(
+                wire.seal(self.key, REPORT, settings.NODE, self.epoch, self.sequence, payload)
+            ):
                 return True
         return False
+
+    def ping(self) -> bool:
+        """Whether the head can be reached. Nothing is reported."""
+        self.epoch = 0
+        for _ in range(_TRIES):
+            if not self.epoch:
+                self._exchange(self._hello())
+        return bool(self.epoch)
+
+    def _hello(self) -> bytes:
+        """Asks the head for its epoch. The random number makes the answer ours alone."""
+        return wire.seal(self.key, REPORT, settings.NODE, 0, 0, struct.pack("<I", self.term) + os.urandom(8))
 
     def _exchange(self, request: bytes) -> bool:
         self._wait_for_network()

@@ -7,7 +7,9 @@ from mote.stream import Unstuffer, stuff
 
 
 class Uart:
-    def __init__(self, id: int, baudrate: int, tx: int | str | None = None, rx: int | str | None = None) -> None:
+    def __init__(
+        self, id: int, baudrate: int, tx: int | str | None = None, rx: int | str | None = None
+    ) -> None:
         pins = {name: machine.Pin(pin) for name, pin in (("tx", tx), ("rx", rx)) if pin is not None}
         # The timeout is for writes, which some ports cut short without one.
         self.source = machine.UART(id, baudrate=baudrate, rxbuf=1024, timeout=1000, **pins)

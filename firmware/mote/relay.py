@@ -3,10 +3,9 @@
 import select
 
 from mote import guard, settings
+from mote.console import Console
 from mote.protocol import ANSWER, COMMAND, OUTDATED, RETRY_COMMAND, STORED, UPLOAD
 from mote.radio import open_radio
-from mote.console import Console
-
 
 
 class Relay:

@@ -19,5 +19,7 @@ class Unstuffer:
         # Enough is kept to show that a frame is too long, and no more.
         self.rest = frames.pop()[: 2 * FRAME_LIMIT + 2]
         for byte in reversed(ESCAPED):
-            frames = [frame.replace(bytes((ESCAPE, byte ^ 0x20)), bytes((byte,))) for frame in frames if frame]
+            frames = [
+                frame.replace(bytes((ESCAPE, byte ^ 0x20)), bytes((byte,))) for frame in frames if frame
+            ]
         return frames

@@ -36,6 +36,8 @@ class _ForBoard(ast.NodeTransformer):
         return None if ast.unparse(node.test) == "TYPE_CHECKING" else self.generic_visit(node)
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        if isinstance(node.returns, ast.Constant):  # viper has no name for None
+            node.returns = None
         if not self.has_viper:
             node.decorator_list = [d for d in node.decorator_list if ast.unparse(d) != "micropython.viper"]
         return self.generic_visit(node)
@@ -47,7 +49,12 @@ def board_source(source: str, arch: str) -> str:
 
 @cache
 def module_source(module: str, arch: str) -> str:
-    return board_source(files("mote").joinpath(f"{module}.py").read_text(encoding="utf-8"), arch)
+    source = board_source(files("mote").joinpath(f"{module}.py").read_text(encoding="utf-8"), arch)
+    if not module.startswith("anomaly"):
+        return source
+    from motewatch.anomalies import thumb
+
+    return thumb.to_thumb(source, arch) if module in thumb.MODULES else source
 
 
 @cache

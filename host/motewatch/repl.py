@@ -55,6 +55,7 @@ class Repl:
     ) -> None:
         self.port, self.timeout = port, timeout
         self._port = Port(port)
+        self._is_silent = False  # once it is, tidying up does not wait for it again and again
         self._transport = SerialTransport("loop://")  # it gets our port, which says why it failed to open
         self._open()
         try:
@@ -67,7 +68,7 @@ class Repl:
 
     def _open(self, patience: float = 0) -> None:
         self.serial = self._transport.serial = self._port.open(patience)
-        self.port = self._port.name
+        self.port, self._is_silent = self._port.name, False
         # mpremote blocks for ever on a silent port without these.
         self.serial.timeout = self.serial.write_timeout = self.timeout
 
@@ -93,12 +94,13 @@ class Repl:
 
     def interrupt(self, timeout: float | None = None) -> None:
         """Stop whatever runs and enter the raw REPL. A booting board misses requests, so repeat them."""
-        deadline, patience = time.monotonic() + (timeout or self.timeout), 0.1
+        deadline, patience = time.monotonic() + (timeout or (1 if self._is_silent else self.timeout)), 0.1
         with self._link():
             while time.monotonic() < deadline:
                 self.serial.reset_input_buffer()
                 self.serial.write(b"\r\x03\x03\r\x01")
                 if self._read_until(_PROMPT, patience).endswith(_PROMPT) and self._synchronise():
+                    self._is_silent = False
                     return
                 patience = min(patience * 2, 1)
         raise BoardError(f"No MicroPython prompt on {self.port}. Check that the board runs it, or reset it.")
@@ -112,6 +114,8 @@ class Repl:
 
     def start(self, code: str) -> None:
         """Run `code` without waiting for it. `serial` is then its stdin and stdout."""
+        if self._is_silent:
+            raise BoardError(f"Lost the board on {self.port}. Check its cable and power.")
         with self._link():
             self._transport.exec_raw_no_follow(code)
 
@@ -186,6 +190,7 @@ class Repl:
     def _expect(self, ending: bytes, timeout: float) -> bytes:
         data = self._read_until(ending, timeout)
         if not data.endswith(ending):
+            self._is_silent = True
             raise BoardError(
                 f"The board on {self.port} did not finish in {timeout:g} s. {_text(data[-300:])}"
             )
@@ -196,6 +201,7 @@ class Repl:
         try:
             yield
         except (TransportError, OSError) as error:
+            self._is_silent = True
             raise BoardError(f"Lost the board on {self.port}: {error}. Check its cable and power.") from error
 
 

@@ -6,7 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mote.packing import pack
-from mote.protocol import BATCH_LIMIT, FEED, NO_LABEL, NO_NODE, PART, PART_SIZE, PAYLOAD_LIMIT, SCORE
+from mote.protocol import (
+    BATCH_LIMIT,
+    FEED,
+    HEAP_RESERVE,
+    NO_LABEL,
+    NO_NODE,
+    PART,
+    PART_SIZE,
+    PAYLOAD_LIMIT,
+    SCORE,
+)
 from motewatch.errors import UserError
 from motewatch.models import Model, Records
 from motewatch.sink.calls import Caller
@@ -50,12 +60,14 @@ def nodes_of(table: Table, column: str | None) -> NDArray[np.int64]:
     return numbers.astype(np.int64)
 
 
-def batches(records: Records, nodes: NDArray[np.int64], most: int = BATCH_LIMIT) -> Iterator[bytes]:
+def batches(
+    records: Records, nodes: NDArray[np.int64], most: int = BATCH_LIMIT, size: int = _BATCH_BYTES
+) -> Iterator[bytes]:
     """As many records at a time as fit a frame."""
     batch, count = b"", 0
     for node, record in zip(nodes, records, strict=True):
         packed = int(node).to_bytes(3, "little") + bytes((NO_LABEL,)) + pack(record.tolist())
-        if batch and (count == most or len(batch) + len(packed) > _BATCH_BYTES):
+        if batch and (count == most or len(batch) + len(packed) > size):
             yield batch
             batch, count = b"", 0
         batch, count = batch + packed, count + 1
@@ -73,7 +85,9 @@ def stream(
 ) -> NDArray[np.int8]:
     """The board's scores for each record. With `count`, they also feed its alerts and situation."""
     scores = bytearray()
-    for batch in batches(records, nodes, min(BATCH_LIMIT, (PAYLOAD_LIMIT - 1) // classes)):
+    # A frame is copied several times on its way in, which a crowded heap has no holes for.
+    size = _BATCH_BYTES if head.health()["free_heap"] > 2 * HEAP_RESERVE else _BATCH_BYTES // 2
+    for batch in batches(records, nodes, min(BATCH_LIMIT, (PAYLOAD_LIMIT - 1) // classes), size):
         scores += _send(head, batch, FEED if count else SCORE)
         progress(len(scores) / classes / len(records))
     return np.frombuffer(scores, np.int8).reshape(len(records), classes)

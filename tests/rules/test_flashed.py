@@ -12,7 +12,7 @@ def test_a_flashed_head_gives_the_hosts_verdicts(model, fresh_traffic, tmp_path)
     roles = model.columns[2].categories
     frame.with_columns(role=pl.Series(roles * len(frame))[: len(frame)]).write_csv(tmp_path / "t.csv")
     (tmp_path / "m.json").write_bytes(model.to_bytes())
-    with Emulator("qemu-m0", heap_kb=48) as board:
+    with Emulator("qemu-m0", heap_kb=32) as board:
         motewatch("flash", "m.json", "--port", board.port, cwd=tmp_path)
         motewatch("replay", "t.csv", "--port", board.port, "-o", "board.csv", cwd=tmp_path)
     expected = motewatch("predict", "m.json", "t.csv", cwd=tmp_path).stdout

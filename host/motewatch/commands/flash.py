@@ -46,7 +46,9 @@ def flash(
     no_model: Annotated[bool, _flag("--no-model", "Drop the head's model, so that it collects.")] = False,
     take_over: Annotated[bool, _flag("--take-over", "Flash another site's board, or another node.")] = False,
     allow_fat: Annotated[bool, _flag("--allow-fat", "Accept a filesystem that power cuts can ruin.")] = False,
-    in_place: Annotated[bool, _flag("--in-place", "Remove the old firmware first, for a tiny flash.")] = False,
+    in_place: Annotated[
+        bool, _flag("--in-place", "Remove the old firmware first, for a tiny flash.")
+    ] = False,
 ) -> None:
     """Install the firmware, keys and a model on a board."""
     from motewatch.flashing import install

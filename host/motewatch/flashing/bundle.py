@@ -2,10 +2,12 @@
 
 import math
 import sqlite3
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 from mote.protocol import PAYLOAD_LIMIT, REPORT_START_SIZE, SAMPLE_START_SIZE
+from motequant.mpy import BYTECODE
 from motewatch.errors import UserError
 from motewatch.flashing.linker import link
 from motewatch.models import Column, Model
@@ -87,6 +89,7 @@ def firmware_source(settings: dict[str, Any], arch: str, rom_names: Sequence[str
         **dict.fromkeys(("head", "slots", "clock", "commands", "outbox", "spool"), role == "head"),
         **dict.fromkeys(("tally", "uplink", "watch"), role == "head"),
         "relay": role == "relay",
+        "settings": False,
         "sampler": settings.get("SAMPLES_PER_THOUSAND"),
         "update": settings.get("UPDATE_LIMIT"),
         "radio": kinds,
@@ -96,8 +99,11 @@ def firmware_source(settings: dict[str, Any], arch: str, rom_names: Sequence[str
         "anomaly_sampling": settings.get("ADAPTIVE_SAMPLING"),
         **{f"radio_{kind}": kind in kinds for kind in ("uart", "udp", "espnow")},
     }
-    unused = [module for module, used in is_used.items() if not used]
-    return link(["member" if role == "member" else "boot"], unused, settings | {"IS_RELAY": role == "relay"}, arch, rom_names)
+    architectures = defaultdict(lambda: arch, {module: "" for module, used in is_used.items() if not used})
+    if settings.get("SMALL_TALLY"):
+        architectures["tally"] = BYTECODE
+    entry = "member" if role == "member" else "boot"
+    return link(entry, architectures, settings | {"IS_RELAY": role == "relay"}, rom_names)
 
 
 def _index(columns: Sequence[Column], name: str) -> int | None:

@@ -44,8 +44,14 @@ class Flashed:
     notes: list[str]
 
 
-def flash(site: Site, port: str, request: Request, say: Callable[[str], None] = lambda text: None) -> Flashed:
-    with Repl(port, timeout=15, patience=6) as repl:
+def flash(
+    site: Site,
+    port: str,
+    request: Request,
+    say: Callable[[str], None] = lambda text: None,
+    timeout: float = 15,
+) -> Flashed:
+    with Repl(port, timeout, patience=min(timeout, 6)) as repl:
         facts = probe(repl)
         say(f"{facts.board.title}, {facts.board.arch}, MicroPython {'.'.join(map(str, facts.version))}")
         try:
@@ -181,4 +187,6 @@ class _Installer:
             if self.displaced_main:
                 self.repl.write(storage.unused_path(f"{root}/main.py.bak"), self.displaced_main)
             self.repl.write(f"{root}/main.py", main)
-        storage.remove(*(name for name in storage.names() if not name.startswith(("__init__", new.side, new.state))))
+        storage.remove(
+            *(name for name in storage.names() if not name.startswith(("__init__", new.side, new.state)))
+        )

@@ -11,7 +11,7 @@ import io
 import itertools
 import socket
 import string
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from keyword import iskeyword
 from typing import Any
 
@@ -27,26 +27,34 @@ EXPORTS = {
 PUBLIC = {
     "on_alert", "watchdog", "poll", "wait_ms", "arrived", "node", "packets", "end_round",
     "count", "column", "amount", "set", "value", "joined", "report", "drill", "interval",
-    "deep_sleep", "milliseconds", "run", "KNOWN",
+    "deep_sleep", "ping", "milliseconds", "run", "KNOWN", "r0", "r1", "r2", "r3",
 }  # fmt: skip
 
 # Methods of MicroPython's own objects, which some of ours share a name with.
-_BUILT_IN = {"feed", "active", "digest"}.union(*map(dir, (bytearray, str, list, dict, io.BytesIO, socket.socket)))
+_BUILT_IN = {"feed", "active", "digest"}.union(
+    *map(dir, (bytearray, str, list, dict, io.BytesIO, socket.socket))
+)
 _MOST_ARGUMENTS = 12
 
 
-def link(entries: list[str], unused: Collection[str], settings: dict[str, Any], arch: str, free_names: Sequence[str]) -> str:
-    """The source of `entries` and of all that they import but the `unused`.
+def link(
+    entry: str, architectures: Mapping[str, str], settings: dict[str, Any], free_names: Sequence[str]
+) -> str:
+    """The source of `entry` and of all that it imports, each module for its architecture or, with none, left out.
 
     `free_names` are those in the board's ROM, which cost no heap. STATE stays a variable,
     so that a trial can keep its hands off the board's queue.
     """
     trees: dict[str, ast.Module] = {}
-    for entry in entries:
-        _load(entry, arch, {*unused, "settings"}, trees)
+    _load(entry, architectures, trees)
     nodes = [node for tree in trees.values() for node in ast.walk(tree)]
     radios = [settings[name] for name in ("RADIO", "UPLINK") if settings.get(name)]
-    kept = PUBLIC | _BUILT_IN | set(_reached_by_text(nodes)) | {name for _, options in radios for name in options}
+    kept = (
+        PUBLIC
+        | _BUILT_IN
+        | set(_reached_by_text(nodes))
+        | {name for _, options in radios for name in options}
+    )
     taken = {getattr(node, field, None) for node in nodes for field in ("id", "attr", "arg", "name")}
     names = dict.fromkeys([*free_names, *_short_names()])
     short = [name for name in names if name not in taken and name[0] != "_" and not iskeyword(name)]
@@ -68,12 +76,12 @@ def link(entries: list[str], unused: Collection[str], settings: dict[str, Any], 
     return "\n".join(parts)
 
 
-def _load(module: str, arch: str, skipped: set[str], trees: dict[str, ast.Module]) -> None:
+def _load(module: str, architectures: Mapping[str, str], trees: dict[str, ast.Module]) -> None:
     """Add a module to `trees`, after those that it imports."""
-    if module not in trees and module not in skipped:
-        tree = ast.parse(module_source(module, arch))
+    if module not in trees and architectures[module]:
+        tree = ast.parse(module_source(module, architectures[module]))
         for imported, _ in _imports(tree).values():
-            _load(imported, arch, skipped, trees)
+            _load(imported, architectures, trees)
         trees[module] = tree
 
 
@@ -127,7 +135,9 @@ def _globals(tree: ast.Module) -> Iterator[tuple[str, bool]]:
 
 
 def _assigned(tree: ast.AST) -> list[str]:
-    return [node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
+    return [
+        node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    ]
 
 
 class _Renamer(ast.NodeTransformer):
@@ -157,11 +167,15 @@ class _Renamer(ast.NodeTransformer):
         return node
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        node.name = self.attributes.get(node.name, node.name) if self.is_in_class else self._variable(node.name)
+        node.name = (
+            self.attributes.get(node.name, node.name) if self.is_in_class else self._variable(node.name)
+        )
         arguments = [argument.arg for argument in node.args.args]
         declared = {name for child in ast.walk(node) if isinstance(child, ast.Global) for name in child.names}
         self.locals = {name: name for name in {*arguments, *_assigned(node)} - declared}
-        self.locals |= zip([name for name in arguments if name not in self.kept | {"self"}], self.arguments, strict=False)
+        self.locals |= zip(
+            [name for name in arguments if name not in self.kept | {"self"}], self.arguments, strict=False
+        )
         self.generic_visit(node)
         self.locals = {}
         return node

@@ -12,6 +12,8 @@ from motewatch.models import Column, Model, Records
 from motewatch.tables.cells import loose
 
 COLUMN_LIMIT = 254
+# A head's record is an array of words. Native code sees its bytes anyway, and bytecode needs a copy.
+_AS_BYTES = "def run(record, scores, run=run):\n    run(bytes(record), scores)\n"
 _PLENTY = 10 << 10
 _KNOWN_BYTES = 400  # of heap for the records with known answers, until they have been checked
 
@@ -47,7 +49,7 @@ def model_builds(
 ) -> Iterator[Build]:
     """The builds worth trying, best first. With no model, a head collects.
 
-    Best is the fastest that leaves plenty of `free_heap`. Where none does, it is the smallest.
+    Best is the fastest that leaves plenty of `free_heap`, and then the fastest that leaves enough.
     """
     facts: dict[str, object] = {"VERSION": version, "PLACES": places(model, layout)}
     if model is None:
@@ -63,13 +65,14 @@ def model_builds(
     ending = "".join(f"{name} = {value!r}\n" for name, value in facts.items())
     tight = []
     for description, source in sources:
-        build = Build(description, cross_compile(f"{source}\n{ending}", "model", arch))
+        adapter = "" if "@micropython" in source or model is None else _AS_BYTES
+        build = Build(description, cross_compile(f"{source}\n{adapter}{ending}", "model", arch))
         # Loaded code takes about what its file does. The board's own trial has the last word.
-        if len(build.mpy) + _PLENTY <= free_heap:
+        if len(build.mpy) + max(min(_PLENTY, free_heap // 3), HEAP_RESERVE) <= free_heap:
             yield build
-        elif len(build.mpy) + HEAP_RESERVE // 2 <= free_heap:
+        elif len(build.mpy) + HEAP_RESERVE <= free_heap:
             tight.append(build)
-    yield from sorted(tight, key=lambda build: len(build.mpy))
+    yield from tight
 
 
 def _probing_records(model: Model) -> Records:

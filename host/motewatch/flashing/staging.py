@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mote.protocol import HEAP_RESERVE, TRUSTED
@@ -25,12 +25,19 @@ _board = _mote.{start}()
 gc.collect()
 print(gc.mem_free())
 """
-_LEAN = {"SAMPLES_PER_THOUSAND": 0, "UPDATE_LIMIT": 0}
-_LEAN_RESERVE = 2560
-_LEAN_NOTE = (
-    "The heap is too small for this model and all of the firmware. The head detects and reports, "
-    "but sends no samples for labelling, and takes a new model only through `flash`."
-)
+_SMALL_HEAP = 36 << 10
+# What a small heap can do without, in the order in which it is given up, and what the user is told.
+_ECONOMIES: list[tuple[dict[str, Any], list[str]]] = [
+    ({}, []),
+    ({"SMALL_TALLY": True}, []),  # counting as bytecode is slower, and 2 KB smaller
+    (
+        {"SMALL_TALLY": True, "SAMPLES_PER_THOUSAND": 0, "UPDATE_LIMIT": 0},
+        [
+            "The heap is too small for this model and all of the firmware. The head detects and reports, "
+            "but sends no samples for labelling, and takes a new model only through `flash`."
+        ],
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -54,35 +61,39 @@ class Staging:
         return Staged(self._try_out("Member" if settings["ROLE"] == "member" else "start"))
 
     def stage_head(
-        self, settings: dict[str, Any], builds: Callable[[int], Iterator[Build]], idle: Build, slots: bytes | None
+        self,
+        settings: dict[str, Any],
+        builds: Callable[[int], Iterator[Build]],
+        idle: Build,
+        slots: bytes | None,
     ) -> Staged:
         """Stage the best build that starts, gives the known answers and leaves heap to work in."""
         # The count of updates carries on, so that none from before can be replayed.
         serial = json.loads(slots)[2] + 1 if slots else 1
         self.storage.write(f"{self.side}slots", json.dumps([0, TRUSTED, serial]).encode())
-        staged = self._fit(settings, builds, idle, HEAP_RESERVE)
-        # A head with members must be able to take a new roster, so it is never made lean.
-        if not staged and not settings["RADIO"]:
-            staged = self._fit(settings | _LEAN, builds, idle, _LEAN_RESERVE)
-            if staged:
-                staged.notes.append(_LEAN_NOTE)
-        if not staged:
-            raise UserError(f"The model does not fit this board: {self.problem}. Train a smaller one.")
-        # If the model's file should ever go bad, the head still collects and can be updated.
-        self.storage.write(f"{self.side}1.mpy", idle.mpy)
-        return staged
+        # In the smallest heaps, a faster model is worth more than faster counting.
+        first = 1 if self.facts.heap < _SMALL_HEAP else 0
+        # A head with members must be able to take a new roster, so it keeps its updates.
+        for economy, notes in _ECONOMIES[first : 2 if settings["RADIO"] else None]:
+            if staged := self._fit(settings | economy, builds, idle):
+                # If the model's file should ever go bad, the head still collects and can be updated.
+                self.storage.write(f"{self.side}1.mpy", idle.mpy)
+                return replace(staged, notes=notes)
+        raise UserError(f"The model does not fit this board: {self.problem}. Train a smaller one.")
 
     def _fit(
-        self, settings: dict[str, Any], builds: Callable[[int], Iterator[Build]], idle: Build, reserve: int
+        self, settings: dict[str, Any], builds: Callable[[int], Iterator[Build]], idle: Build
     ) -> Staged | None:
         self.storage.write(f"{self.side}0.mpy", idle.mpy)
         left = self.stage(settings).free_heap
-        self.problem = f"of its {self.facts.heap:,} B of heap, the firmware leaves {max(left - reserve, 0):,} B"
+        self.problem = (
+            f"of its {self.facts.heap:,} B of heap, the firmware leaves {max(left - HEAP_RESERVE, 0):,} B"
+        )
         for build in builds(left):
             self.say(f"Trying {build.description}")
             self.storage.write(f"{self.side}0.mpy", build.mpy)
             try:
-                if (free_heap := self._try_out("start")) >= reserve:
+                if (free_heap := self._try_out("start")) >= HEAP_RESERVE:
                     return Staged(free_heap, build.description)
             except BoardError as error:
                 if "MemoryError" not in str(error):

@@ -23,7 +23,10 @@ class Storage:
 
     def write(self, name: str, data: bytes) -> None:
         block = self.facts.block_size
-        if len(data) > _INLINE_BYTES and (needed := (len(data) // block + 1 + _SPARE_BLOCKS) * block) > self.free():
+        if (
+            len(data) > _INLINE_BYTES
+            and (needed := (len(data) // block + 1 + _SPARE_BLOCKS) * block) > self.free()
+        ):
             raise UserError(
                 f"The board's filesystem is too full: the next file needs {needed >> 10} KB, and "
                 f"{self.free() >> 10} KB are free. Remove some of your files, or add --in-place."

@@ -11,6 +11,8 @@ from mote.protocol import ANSWER, COMMAND, HEALTH, STATUS, UNKNOWN_COMMAND
 from motewatch.errors import UserError
 from motewatch.sink.links import Reply
 
+_RESTARTS = 5  # in one call
+
 
 class NoAnswer(UserError):
     pass
@@ -41,7 +43,7 @@ class Caller:
         """The answer, whose first byte is a status."""
         deadline = time.monotonic() + patience
         with self._turn:
-            while True:
+            for _ in range(_RESTARTS + 2):
                 # Until the head's boot is known, a random number makes its answer ours alone.
                 self._sequence = self._sequence + 1 if self.boot else secrets.randbits(30)
                 payload = bytes((command,)) + body if self.boot else b""
@@ -53,9 +55,10 @@ class Caller:
                     if answer[0] == UNKNOWN_COMMAND:
                         raise UserError(
                             f"Head {self.node} was flashed without what this needs (a radio, or updates). "
- "Use `motewatch flash`."
+                            "Use `motewatch flash`."
                         )
                     return answer
+        raise UserError(f"Head {self.node} keeps restarting. `motewatch status` says why.")
 
     def health(self, patience: float = 20) -> dict[str, int]:
         return dict(zip(HEALTH, struct.unpack_from("<16i", self.call(STATUS, b"", patience), 1), strict=True))

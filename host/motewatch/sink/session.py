@@ -14,11 +14,11 @@ from motewatch.site import Site
 
 
 @contextmanager
-def serial_sink(site: Site, ports: Sequence[str]) -> Iterator[Sink]:
+def serial_sink(site: Site, ports: Sequence[str], wait: bool = False) -> Iterator[Sink]:
     with ExitStack() as stack:
         links = []
         for port in ports:
-            links.append(SerialLink(port))
+            links.append(SerialLink(port, wait=wait))
             stack.callback(links[-1].close)
         with Sink(site, links) as sink, Duties(sink):
             yield sink
@@ -40,13 +40,17 @@ def wait_for_heads(sink: Sink, count: int = 1, patience: float = 8) -> list[Call
     return [sink.heads[node] for node in sorted(sink.heads)]
 
 
-def drain(sink: Sink, head: Caller) -> None:
-    """Close the head's window, and wait until all that it has queued is stored."""
-    head.call(FLUSH)
+def wait_until_stored(sink: Sink, head: Caller) -> None:
     while head.health()["queued"]:
         if sink.trouble:
             raise UserError(
                 f"Cannot store in {sink.site.folder}: {sink.trouble}. The head keeps its reports."
             )
-        time.sleep(0.05)
+        time.sleep(0.01)
+
+
+def drain(sink: Sink, head: Caller) -> None:
+    """Close the head's window, and wait until all that it has queued is stored."""
+    head.call(FLUSH)
+    wait_until_stored(sink, head)
     record_health(sink.site, head)

@@ -1,0 +1,1 @@
+"""A simulated network, run through emulated heads and a real sink."""

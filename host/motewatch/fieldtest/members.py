@@ -1,0 +1,56 @@
+"""Members played by the host, so that one machine can have a hundred."""
+
+import struct
+import time
+from collections.abc import Sequence
+
+import serial
+
+from mote import wire
+from mote.packing import pack
+from mote.protocol import ADVICE, REPORT, REPORT_START
+from mote.stream import Unstuffer, stuff
+from motewatch.errors import UserError
+from motewatch.site import Site, fleet
+
+
+class PlayedMembers:
+    """All the members of one head, on the far end of its UART."""
+
+    def __init__(self, site: Site, head: int, port: str) -> None:
+        self.serial = serial.Serial(port, timeout=0.05)
+        self.layout = fleet.get(site, head)["layout"]
+        self.terms = {member["node"]: member["term"] for member in fleet.members(site, head)}
+        self.keys = {
+            m["node"]: site.keys.report(m["node"], m["generation"], m["term"])
+            for m in fleet.members(site, head)
+        }
+        self.numbers = dict.fromkeys(self.keys, (0, 0))
+        self._unstuffer = Unstuffer()
+
+    def frame(self, node: int, values: Sequence[float], peer: int = 0, acting: bool = False) -> bytes:
+        payload = struct.pack(REPORT_START, self.terms[node], self.layout, acting, peer) + pack(values)
+        return wire.seal(self.keys[node], REPORT, node, *self.numbers[node], payload)
+
+    def report(self, node: int, values: Sequence[float], peer: int = 0, acting: bool = False) -> bytes:
+        """Return the head's advice."""
+        for _ in range(20):
+            request = self.frame(node, values, peer, acting)
+            for reply in self.exchange(request):
+                kind, _, epoch, sequence = wire.header(reply)
+                if (payload := wire.unseal(self.keys[node], reply, request)) is not None:
+                    self.numbers[node] = epoch, sequence + 1
+                    if kind == ADVICE:
+                        return payload
+        raise UserError(f"The head does not answer member {node}.")
+
+    def exchange(self, request: bytes, patience: float = 2) -> list[bytes]:
+        self.serial.write(stuff(request))
+        deadline = time.monotonic() + patience
+        while time.monotonic() < deadline:
+            if frames := self._unstuffer.take(self.serial.read(self.serial.in_waiting or 1)):
+                return list(filter(wire.is_well_formed, frames))
+        return []
+
+    def close(self) -> None:
+        self.serial.close()
