@@ -1,6 +1,7 @@
 """Finds faulty and lying sensors among a cluster's members. The host runs this same code on files."""
 
 # ruff: noqa: SIM113  (enumerate allocates on a board)
+# ruff: noqa: ANN202  (viper refuses `-> None`)
 
 from array import array
 
@@ -127,7 +128,7 @@ class _Channel:
 
 
 @micropython.viper
-def _judge_all(cells: object, cluster: object, values: ptr32, work: object) -> None:
+def _judge_all(cells: object, cluster: object, values: ptr32, work: object):
     slot = 0
     for cell in cells:
         show(cell, cluster, slot, values[slot])

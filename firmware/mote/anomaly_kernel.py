@@ -6,6 +6,8 @@ Readings stay within 2**25, and whatever is multiplied by a gain within _BIG, so
 For Cortex-M boards, `motewatch.anomalies.thumb` compiles this module: keep to what it knows.
 """
 
+# ruff: noqa: ANN201, ANN202  (viper refuses `-> None`)
+
 from mote.viper import const, micropython, ptr32
 
 SPIKE = const(1)
@@ -95,7 +97,7 @@ def _ratio(size: int, limit: int) -> int:
 
 
 @micropython.viper
-def show(cell: ptr32, cluster: ptr32, slot: int, reading: int) -> None:
+def show(cell: ptr32, cluster: ptr32, slot: int, reading: int):
     """An epoch's first pass: put a member's reading, less known offsets, where its neighbours look."""
     place = _HEADER + _PLACE * slot
     if not slot:
@@ -121,7 +123,7 @@ def show(cell: ptr32, cluster: ptr32, slot: int, reading: int) -> None:
 
 
 @micropython.viper
-def _consult(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> None:
+def _consult(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
     """The spatial residual: the neighbours' weighted mean, each kept close to their weighted median."""
     scale = cell[_NOISE] >> 4
     if scale < cell[_BURST] * 13 >> 4:
@@ -283,7 +285,7 @@ def _is_explained(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> bool:
 
 
 @micropython.viper
-def _learn(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> None:
+def _learn(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
     """Update the noise, the gains and the level."""
     seen = cell[_SEEN]
     limit = work[_LIMIT]
@@ -335,7 +337,7 @@ def _learn(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> None:
 
 
 @micropython.viper
-def _test_drift(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> None:
+def _test_drift(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
     """Sum what tracking absorbs, over 64 readings and over 2,048, where it can no longer hide."""
     witnesses = work[_WITNESSES]
     if not witnesses or cell[_SEEN] < 4 * _COMMISSIONING:
@@ -376,7 +378,7 @@ def _test_drift(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> None:
 
 
 @micropython.viper
-def _test_stuck(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> None:
+def _test_stuck(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
     """A repeated value is evidence only in so far as the neighbours' values change."""
     run = cell[_RUN]
     limit = (1024 + cell[_USUAL_RUN] * 12) * (cluster[_THRESHOLD] >> 14) // 206
@@ -440,7 +442,7 @@ def judge(cell: object, cluster: object, slot: int, work: object) -> int:
 
 
 @micropython.viper
-def learn_pairs(cell: ptr32, cluster: ptr32, slot: int) -> None:
+def learn_pairs(cell: ptr32, cluster: ptr32, slot: int):
     """The third pass, once faults are hidden: follow each usual difference, and its spread."""
     place = _HEADER + _PLACE * slot
     if not cluster[place + _HEARD]:

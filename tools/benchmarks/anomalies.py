@@ -215,12 +215,13 @@ def telosb(shared: Path) -> None:
     for channels in ([0], [1], [0, 1]):
         alarms = detect(recording.readings[:, :, channels]).alarms.any(axis=2)
         delays = [
-            alarms[labels[:, node] == 1, node].argmax() + 1
+            int(alarms[labels[:, node] == 1, node].argmax()) + 1
             for node in np.flatnonzero((labels == 1).any(axis=0))
         ]
         print(
             f"{[recording.channels[index] for index in channels]}: caught at readings {delays}, "
-            f"{alarms[labels == 1].mean():.0%} of their readings, {alarms[labels == 0].mean():.2%} false alarms"
+            f"{alarms[labels == 1].mean():.0%} of their readings, "
+            f"{alarms[labels == 0].mean():.2%} false alarms"
         )
 
 
@@ -267,7 +268,8 @@ def boards(_: Path) -> None:
     for board in ("qemu-m0", "qemu-m4", "qemu-rv32"):
         run = measure(board, readings[..., None])
         print(
-            f"| {board} | {run.code_bytes} | {run.state_bytes} | {run.instructions:.0f} | {run.allocated_bytes} |"
+            f"| {board} | {run.code_bytes} | {run.state_bytes} "
+            f"| {run.instructions:.0f} | {run.allocated_bytes} |"
         )
 
 
