@@ -35,13 +35,15 @@ def octaves(records: Records, columns: Sequence[Column] = ()) -> NDArray[np.int6
     return np.where(np.isfinite(records), cells, _EMPTY).astype(np.int64)
 
 
-def fit_envelope(examples: "Examples") -> dict[str, Any]:
+def fit_envelope(examples: "Examples") -> dict[str, Any] | None:
     """JSON values. `outside` is the share of training rows that lie outside, judged on rows kept apart."""
+    if len(examples.targets) < GROUP_ROWS:
+        return None  # too few to say where records usually lie
     random = np.random.default_rng(0)
     # Weighted draws without replacement.
     order = np.argsort(random.exponential(size=len(examples.targets)) / examples.weights)
     apart = random.random(len(order)) < 0.1
-    probes, order = order[apart][:2000], order[~apart]
+    probes, order = order[apart][:1000], order[~apart]
     classes = [
         order[examples.targets[order] == target][:CLASS_ROWS] for target in range(len(examples.classes))
     ]

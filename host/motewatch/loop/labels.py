@@ -14,6 +14,7 @@ from motewatch.site import Site
 from motewatch.situation_text import moment
 
 NAME_BYTES = 40
+MOST_COUNTED = 1_000_000  # records; counting ten million would take too long for a page
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,9 @@ def summary(site: Site) -> dict[str, Any]:
     )
     normal = db.execute("SELECT normal FROM models ORDER BY version DESC LIMIT 1").fetchone()
     return {
-        "records": db.execute("SELECT count(*) FROM records").fetchone()[0],
+        "records": db.execute(
+            "SELECT count(*) FROM (SELECT 1 FROM records LIMIT ?)", (MOST_COUNTED,)
+        ).fetchone()[0],
         "labelled": sum(by_class.values()),
         "untrained": untrained(site),
         "by_class": by_class,

@@ -1,19 +1,15 @@
 """The records that wait for a label, most informative first."""
 
-import json
-import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mote.text import text_code
 from motewatch.loop.envelope import octaves
 from motewatch.loop.labels import Span
-from motewatch.models import Column, Records
+from motewatch.models import Records
 from motewatch.site import Site, catalog
-from motewatch.site.records import unpack_records
+from motewatch.site.records import known_texts, named_values, unpack_records
 
 POOL = 10_000  # a short list is chosen from this many of the newest
 _NO_MARGIN = 128  # puts evidence and collected records after the unsure, and before the sure
@@ -42,10 +38,10 @@ def waiting(
     first: dict[bytes, int] = {}
     is_repeat = [first.setdefault(row["packed"], place) != place for place, row in enumerate(rows)]
     margins = [_NO_MARGIN if row["margin"] is None else row["margin"] for row in rows]
-    words = _words(site) if any(column.is_text for layout in columns.values() for column in layout) else {}
+    texts = known_texts(site, columns.values())
     return [
         {key: value for key, value in dict(rows[place]).items() if key not in ("layout", "packed")}
-        | {"values": _named(columns[rows[place]["layout"]], values[place], words)}
+        | {"values": named_values(columns[rows[place]["layout"]], values[place], texts)}
         for place in np.lexsort((-rarity, margins, is_repeat))[:limit].tolist()
     ]
 
@@ -57,22 +53,3 @@ def _rarity(records: Records) -> NDArray[np.float64]:
         _, places, counts = np.unique(cells, return_inverse=True, return_counts=True)
         rarity -= np.log(counts[places] / len(records))
     return rarity
-
-
-def _words(site: Site) -> dict[int, str]:
-    """Heads send a text as its code, and the models know the texts that they were trained on."""
-    versions = [row[0] for row in site.db.execute("SELECT version FROM models ORDER BY version DESC LIMIT 3")]
-    columns = [column for version in versions for column in catalog.get_model(site, version).columns]
-    return {text_code(text): text for column in columns for text in column.categories}
-
-
-def _named(columns: Sequence[Column], record: Records, words: dict[int, str]) -> dict[str, Any]:
-    named: dict[str, Any] = {}
-    for column, value in zip(columns, record, strict=True):
-        if not math.isfinite(value):
-            named[column.name] = None
-        elif column.is_text:
-            named[column.name] = words.get(int(value), f"#{int(value)}")
-        else:
-            named[column.name] = json.loads(str(value).removesuffix(".0"))  # the float32's shortest spelling
-    return named
