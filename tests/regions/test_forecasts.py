@@ -120,6 +120,18 @@ def test_damage_levels_of_a_named_column():
     assert found["A"].level >= 4 > found["B"].level
 
 
+def test_spellings_and_missing_features_do_no_harm():
+    clean, is_odd = plain_table().drop("probes"), pl.int_range(pl.len()) % 7 == 0
+    typed = clean.with_columns(
+        pl.when(is_odd).then(col("Site").str.to_lowercase()).otherwise("Site"),
+        pl.when(is_odd).then(col("Label").str.to_uppercase() + ".").otherwise("Label"),
+    )
+    columns = Columns(region="site", normal="Clean")
+    first, second = (forecast(read_records(read_table(frame), columns)) for frame in (clean, typed))
+    assert first == second
+    assert all(region.risk for region in first.regions)
+
+
 def test_mistakes_are_named(field):
     table, columns = read_table(plain_table()), Columns(region="site", normal="clean")
     with pytest.raises(UserError, match="--normal"):

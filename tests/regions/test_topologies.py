@@ -155,7 +155,7 @@ def test_clustering_agrees_with_networkx():
 
 def test_a_profile_holds_what_is_known():
     facts = pl.DataFrame(
-        {"node": list("0123"), "device": ["pico", "Pico", "pico", "esp"], "detector": [1, 1, 0, None]}
+        {"node": list("0123"), "device": ["pico", "pico", "pico", "esp"], "detector": [1, 1, 0, None]}
     )
     topology = topology_of(networkx.path_graph(4)).with_facts(facts)
     regions = Regions.given(topology, facts.with_columns(region=pl.Series(list("aabb"))))

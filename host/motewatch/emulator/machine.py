@@ -107,6 +107,7 @@ class Emulator:
                 pass_fds=[self._storage.fileno()],
                 start_new_session=True,  # Ctrl-C in the terminal is for us to handle
                 bufsize=0,
+                cwd=self._image.parent,  # QEMU's options cannot hold every path
             )
         relay = Relay(self._shared, self._ports, bell, cut=lambda: _switch_off(keeper))
         relay.start()
@@ -152,7 +153,7 @@ class Emulator:
             *("-chardev", "socket,id=bell,fd=0", "-serial", "chardev:bell"),
             *("-display", "none", "-monitor", "none", "-nic", "none"),
             *("-icount", "shift=7", "-accel", "tcg,tb-size=32"),
-            *(option.format(image=self._image) for option in self._target.options),
+            *(option.format(image=self._image.name) for option in self._target.options),
         ]
 
 

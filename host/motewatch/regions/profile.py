@@ -53,7 +53,9 @@ def build_profile(regions: Regions, sinks: Sequence[str] = ()) -> list[Entry]:
     ]
     if "detector" in known:
         detectors = np.bincount(regions.of_node, np.nan_to_num(known["detector"]), len(regions))
-        entries.append(Entry("defences", "detector count", "count", ("detectors",), detectors[:, None] * 1.0))
+        entries.append(
+            Entry("defences", "detector count", "count", ("detectors",), detectors[:, None].astype(float))
+        )
     return entries
 
 
@@ -98,7 +100,7 @@ def _hops(regions: Regions, sinks: Sequence[str]) -> Floats:
 def _device_classes(facts: pl.DataFrame) -> dict[str, Floats]:
     if "device" not in facts.columns:
         return {}
-    devices = facts["device"].str.to_lowercase()
+    devices = facts["device"]
     if len(classes := in_order(devices.drop_nulls())) > _MOST_DEVICE_CLASSES:
         raise UserError(f"`device` should name up to {_MOST_DEVICE_CLASSES} classes, not {len(classes):,}.")
     return {f"share of {name}": (devices == name).cast(pl.Float64).to_numpy() for name in classes}

@@ -12,6 +12,7 @@ from motewatch.errors import UserError
 from motewatch.regions import leach
 from motewatch.regions.topology import Topology
 from motewatch.tables import Table, read_table
+from motewatch.tables.table import label_key
 from motewatch.tables.unpack import unpack
 
 NODE_NAMES = ("node", "node id", "mote id", "mote", "id", "name")
@@ -60,7 +61,7 @@ def read_assignment(path: Path | str) -> pl.DataFrame:
     """Each node's region, as `motewatch regions` writes them."""
     table = read_table(path)
     node, region = first_column(table, NODE_NAMES) or "node", first_column(table, REGION_NAMES) or "region"
-    return pl.DataFrame({"node": filled(table, node), "region": filled(table, region)})
+    return pl.DataFrame({"node": filled(table, node), "region": respelled(filled(table, region))})
 
 
 def first_column(table: Table, names: tuple[str, ...]) -> str | None:
@@ -74,6 +75,13 @@ def filled(table: Table, name: str) -> pl.Series:
         place = table.place(cells.is_null().arg_true()[0], cells.name)
         raise UserError(f"{place}: the cell is empty. Fill it or remove the row.")
     return cells
+
+
+def respelled(cells: pl.Series) -> pl.Series:
+    """Spellings of one name, such as North and north, all become the commonest."""
+    counts = cells.alias("cell").drop_nulls().value_counts().sort("count", "cell")
+    usual = {label_key(spelling): spelling for spelling in counts["cell"]}
+    return cells.replace({spelling: usual[label_key(spelling)] for spelling in counts["cell"]})
 
 
 def node_facts(table: Table) -> pl.DataFrame:
@@ -92,9 +100,10 @@ def node_facts(table: Table) -> pl.DataFrame:
             "x": table.numbers(east) * shrink * _METRES_A_DEGREE,
             "y": latitudes * _METRES_A_DEGREE,
         } | numbers
-    texts = {name: table.texts(name) for name in ("device", "label") if table.get(name)}
-    if region := first_column(table, REGION_NAMES):
-        texts["region"] = table.texts(region)
+    groups = {"device": table.get("device"), "region": first_column(table, REGION_NAMES)}
+    texts = {fact: respelled(table.texts(name)) for fact, name in groups.items() if name}
+    if table.get("label"):
+        texts["label"] = table.texts("label")
     facts = pl.DataFrame({"node": filled(table, node)} | numbers | texts).fill_nan(None)
     if (repeats := ~facts["node"].is_first_distinct()).any():
         raise UserError(

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from motewatch.errors import UserError
 from motewatch.regions import leach
 from motewatch.regions.partition import cut
-from motewatch.regions.reading import NODE_NAMES, REGION_NAMES, add_facts, filled, first_column
+from motewatch.regions.reading import NODE_NAMES, REGION_NAMES, add_facts, filled, first_column, respelled
 from motewatch.regions.topology import Regions, Topology, positions_in
 from motewatch.tables import Table, known
+from motewatch.tables.table import label_key
 
 col = pl.col
 
@@ -70,7 +71,7 @@ def read_records(
         )
     times = table.times(columns.time or first_column(table, _TIME_NAMES) or "time", columns.day_first)
     frame = pl.DataFrame({"node": places, "time": times})
-    if table.kind == "wsn-ds" and frame.is_duplicated().any():
+    if table.kind == "wsn-ds" and table.get("id") and frame.is_duplicated().any():
         raise UserError(
             f"{table.source} has a node twice at one time, as WSN-DS does, which joins many runs. "
             "A forecast needs one network's history: keep one run."
@@ -82,10 +83,9 @@ def read_records(
     features = _features(table, columns)
     damage = {"damage": table.numbers(columns.damage)} if columns.damage else {}
     frame = (
-        pl.DataFrame(features | damage)
+        pl.DataFrame(features | damage | {"node": places})
         .fill_nan(None)
         .with_columns(
-            node=places,
             region=regions.of_node[places],
             window=pl.Series(MOST_WINDOWS - 1 - ages).clip(-1).cast(pl.Int64),
             attack=_attacks(table, columns),
@@ -119,13 +119,15 @@ def _divide(
 ) -> tuple[pl.Series, Regions]:
     region = columns.region or (first_column(table, REGION_NAMES) if size is None else None)
     if table.kind == "wsn-ds" and not columns.node and table.get("id"):
-        nodes, topology = leach.node_names(table), topology or leach.join_topology(table)
-    else:
-        # A table with no nodes has a row for each region and window, and its topology links regions.
-        nodes = filled(table, columns.node or first_column(table, NODE_NAMES) or region or "region")
+        nodes = leach.node_names(table)
+        topology = topology or (leach.join_topology(table) if table.get("who CH") else None)
+    elif node := columns.node or first_column(table, NODE_NAMES):
+        nodes = filled(table, node)
+    else:  # each region stands as one node, and a topology links regions
+        nodes = respelled(filled(table, region or "region"))
     topology = topology or Topology.from_links(nodes[:0], nodes[:0])
     if assignment is None and region:
-        assignment = pl.DataFrame({"node": nodes, "region": filled(table, region)})
+        assignment = pl.DataFrame({"node": nodes, "region": respelled(filled(table, region))})
     if assignment is None and size is None and "region" in topology.facts.columns:
         assignment = topology.facts.drop_nulls("region")
     if assignment is not None:
@@ -162,8 +164,8 @@ def _attacks(table: Table, columns: Columns) -> pl.Series:
     name = columns.label or first_column(table, (*known.LABEL_NAMES, "prediction"))
     if name is None:
         return pl.repeat(None, len(table), dtype=pl.Float64, eager=True)
-    labels = table.texts(name).str.to_lowercase().str.strip_chars(" .")
-    is_quiet = labels.is_in([columns.normal.lower().strip(" .")] if columns.normal else _QUIET_LABELS)
+    labels, quiet = table.texts(name), [label_key(columns.normal)] if columns.normal else _QUIET_LABELS
+    is_quiet = labels.is_in([label for label in labels.drop_nulls().unique() if label_key(label) in quiet])
     if labels.count() and not is_quiet.any():
         raise UserError(
             f"No label in {table.source} means that all is well. Name the one that does with --normal."

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from motewatch.errors import UserError
 from motewatch.regions.profile import Entry, Floats
 
+_LEAST_SPAN = 0.25  # of the largest value
+
 
 @dataclass(frozen=True)
 class Borrowing:
@@ -99,7 +101,9 @@ def _prepared(entry: Entry) -> Floats:
     values = entry.values
     if entry.kind == "vector":
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-        return (values - low) / np.where(np.isclose(high, low, atol=0), np.inf, high - low)
+        # Among a few regions that are all alike, plain min-max scaling would make two of them opposites.
+        span = np.maximum(high - low, _LEAST_SPAN * np.maximum(np.abs(low), np.abs(high)))
+        return (values - low) / np.where(span > 0, span, 1)
     if entry.kind == "distribution":
         totals = values.sum(axis=1, keepdims=True)
         return values / np.where(totals > 0, totals, np.nan)

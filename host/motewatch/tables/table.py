@@ -150,8 +150,8 @@ class Table:
         counts = cells.alias("cell").value_counts().sort("count", "cell", descending=[True, False])
         usual: dict[str, str] = {}
         for spelling in [*classes, *counts["cell"]]:
-            usual.setdefault(_label_key(spelling), spelling)
-        spellings = np.array([usual[_label_key(spelling)] for spelling in counts["cell"]])
+            usual.setdefault(label_key(spelling), spelling)
+        spellings = np.array([usual[label_key(spelling)] for spelling in counts["cell"]])
         return spellings[cells.cast(pl.Enum(counts["cell"])).to_physical().to_numpy()]
 
     def nodes(self) -> NDArray[np.int64]:
@@ -196,11 +196,11 @@ class Table:
         if self.frame[cells.name].dtype != pl.String:
             # Where this file holds only numbers, 7 stands for the category "007".
             keys = _as_texts(categories.cast(pl.Float64, strict=False)).fill_null(categories)
-        usual = {_label_key(key): category for key, category in zip(keys, categories, strict=True)}
+        usual = {label_key(key): category for key, category in zip(keys, categories, strict=True)}
         seen = set(map(text_code, column.categories))
         codes = pl.Series(
             [
-                text_code(text if text_code(text) in seen else usual.get(_label_key(text), text))
+                text_code(text if text_code(text) in seen else usual.get(label_key(text), text))
                 for text in distinct
             ],
             dtype=pl.Float32,
@@ -216,7 +216,7 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(map(repr, names[:25])) + (f" and {len(names) - 25} more" if names[25:] else "")
 
 
-def _label_key(label: str) -> str:
+def label_key(label: str) -> str:
     return re.sub(r"[\s_]+|(?<=\w)-(?=\D)|\.$", "", unicodedata.normalize("NFKC", label).casefold())
 
 
