@@ -13,6 +13,7 @@ from mote.head import Head
 from mote.outbox import Outbox
 from mote.protocol import HEAP_RESERVE, ON_PROBATION
 from mote.relay import Relay
+from mote.slots import import_model, load  # noqa: F401  (deleted below)
 from mote.spool import Spool
 from mote.tally import Tally
 from mote.uplink import Uplink

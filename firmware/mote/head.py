@@ -87,7 +87,8 @@ class Head:
             self.restart()  # the only way to be rid of the trial's watchdog
 
     def _open_radios(self) -> None:
-        self.console = uplink = Console()
+        self.console = Console()
+        uplink: Radio = self.console
         self.radios: list[Radio] = [uplink]
         if settings.UPLINK or settings.RADIO:
             from mote.radio import open_radio

@@ -10,9 +10,12 @@ class Uart:
     def __init__(
         self, id: int, baudrate: int, tx: int | str | None = None, rx: int | str | None = None
     ) -> None:
-        pins = {name: machine.Pin(pin) for name, pin in (("tx", tx), ("rx", rx)) if pin is not None}
+        pins: dict = {name: machine.Pin(pin) for name, pin in (("tx", tx), ("rx", rx)) if pin is not None}
         # The timeout is for writes, which some ports cut short without one.
-        self.source = machine.UART(id, baudrate=baudrate, rxbuf=1024, timeout=1000, **pins)
+        try:
+            self.source = machine.UART(id, baudrate=baudrate, timeout=1000, rxbuf=1024, **pins)
+        except TypeError:  # the nRF port has a buffer of a fixed size
+            self.source = machine.UART(id, baudrate=baudrate, timeout=1000, **pins)
         self.unstuffer = Unstuffer()
 
     def send(self, frame: bytes) -> None:

@@ -17,7 +17,7 @@ class Udp:
         self.host, self.port, self.login = host, port, (ssid, password)
         self.peer: Any = None
         self.wifi: Any = None
-        self.joined_at = 0
+        self.joined_at = time.ticks_ms()
         if ssid:
             import network
 

@@ -65,7 +65,7 @@ def load(crashed: bool) -> "tuple[Any, str]":
 def import_model(slot: int) -> "Any":
     sys.modules.pop(settings.MODULE + str(1 - slot), None)
     gc.collect()
-    model = __import__(settings.MODULE + str(slot), None, None, ("run",))
+    model: Any = __import__(settings.MODULE + str(slot), None, None, ("run",))
     # Native code has been miscompiled on some ports, so a model must first give known answers.
     scores = bytearray(len(model.CLASSES))
     for record, expected in model.KNOWN:

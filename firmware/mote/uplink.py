@@ -24,7 +24,7 @@ class Uplink:
         self.parcel = b""
         self.first_sequence = 0  # of the frames that carried `parcel`; 0 while none is on its way
         self.failures = 0
-        self.sent_at = 0
+        self.sent_at = time.ticks_ms()
 
     def wake(self, radio: "Radio") -> None:
         """The sink has just been heard on `radio`, so stop backing off."""

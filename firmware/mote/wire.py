@@ -5,8 +5,12 @@ import struct
 
 from mote.protocol import FRAME_LIMIT, HEADER, HEADER_SIZE, KEY_SIZE, TAG_SIZE
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
-def start_hash(key: bytes, pad: int = 0x36) -> "hashlib._Hash":
+
+def start_hash(key: bytes, pad: int = 0x36) -> "Any":
     """Either half of HMAC-SHA256, which MicroPython lacks."""
     block = bytearray(bytes((pad,)) * 64)
     for index in range(len(key)):
@@ -14,7 +18,7 @@ def start_hash(key: bytes, pad: int = 0x36) -> "hashlib._Hash":
     return hashlib.sha256(block)
 
 
-def finish_mac(key: bytes, inner: "hashlib._Hash") -> bytes:
+def finish_mac(key: bytes, inner: "Any") -> bytes:
     outer = start_hash(key, 0x5C)
     outer.update(inner.digest())
     return outer.digest()[:KEY_SIZE]

@@ -131,24 +131,23 @@ def _head_day(site: Site, board: Emulator, records: list[list[list[float]]], is_
 
 def _member_day(mote: Emulator, head: Emulator, names: list[str], values: list[float]) -> None:
     report = "".join(f"member.set({name!r}, {value})\n" for name, value in zip(names, values, strict=True))
-    with Repl(mote.port) as repl, serial.Serial(mote.uart_ports[0], timeout=0.01) as near:
-        with serial.Serial(head.uart_ports[0], timeout=0.01) as far:
-            start = count_instructions(repl, "global member\nfrom mote import Member\nmember = Member()")
-            repl.exec(
-                f"import emulator\ndef report():\n {report.replace(chr(10), ';')} assert member.report()"
-            )
-            for title in ("with nothing kept", "with the head's epoch kept"):
-                sent = received = 0
-                programmed = mote.flash_programmed
-                repl.start("a = emulator.instructions()\nreport()\nprint(emulator.instructions() - a)")
-                while repl.serial.in_waiting < 4:
-                    sent += far.write(near.read(300)) or 0
-                    received += near.write(far.read(300)) or 0
-                awake = int(repl.finish())
-                print(f"A member's day, {title}: {1440 * sent:,} B sent, {1440 * received:,} B received,")
-                print(
-                    f"  {1440 * awake / 1e6:,.0f} M instructions, {mote.flash_programmed - programmed} B written"
-                )
+    with (
+        Repl(mote.port) as repl,
+        serial.Serial(mote.uart_ports[0], timeout=0.01) as near,
+        serial.Serial(head.uart_ports[0], timeout=0.01) as far,
+    ):
+        start = count_instructions(repl, "global member\nfrom mote import Member\nmember = Member()")
+        repl.exec(f"import emulator\ndef report():\n {report.replace(chr(10), ';')} assert member.report()")
+        for title in ("with nothing kept", "with the head's epoch kept"):
+            sent = received = 0
+            programmed = mote.flash_programmed
+            repl.start("a = emulator.instructions()\nreport()\nprint(emulator.instructions() - a)")
+            while repl.serial.in_waiting < 4:
+                sent += far.write(near.read(300)) or 0
+                received += near.write(far.read(300)) or 0
+            awake, written = int(repl.finish()), mote.flash_programmed - programmed
+            print(f"A member's day, {title}: {1440 * sent:,} B sent, {1440 * received:,} B received,")
+            print(f"  {1440 * awake / 1e6:,.0f} M instructions, {1440 * written} B written")
     print(f"  and {1440 * start / 1e6:,.0f} M instructions to load the library after each deep sleep")
 
 

@@ -87,7 +87,7 @@ def _load(module: str, architectures: Mapping[str, str], trees: dict[str, ast.Mo
 
 def _imports(tree: ast.Module) -> dict[str, tuple[str, str]]:
     """For each name taken from `mote`: its module, and its name there, which is empty for a whole module."""
-    found = {}
+    found: dict[str, tuple[str, str]] = {}
     for node in filter(_is_ours, ast.walk(tree)):
         assert isinstance(node, ast.ImportFrom)
         module = str(node.module).partition(".")[2]

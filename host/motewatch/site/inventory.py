@@ -17,10 +17,10 @@ _SIZE_LIMIT = 32 << 20
 
 class Entry(Strict):
     node: int
-    name: str | None = Field(None, max_length=80)
-    x: float | None = Field(None, allow_inf_nan=False)
-    y: float | None = Field(None, allow_inf_nan=False)
-    unique_id: str | None = Field(None, pattern=r"^([0-9a-fA-F]{2})+$")
+    name: str | None = Field(default=None, max_length=80)
+    x: float | None = Field(default=None, allow_inf_nan=False)
+    y: float | None = Field(default=None, allow_inf_nan=False)
+    unique_id: str | None = Field(default=None, pattern=r"^([0-9a-fA-F]{2})+$")
 
 
 class HeadEntry(Entry, Options):

@@ -31,7 +31,7 @@ def order(site: Site, version: int, heads: Sequence[int] = (), soak: float = SOA
             (version, time.time(), soak),
         ).fetchone()[0]
         db.executemany(
-            "INSERT INTO deliveries (rollout, head, previous) VALUES (?1, ?2, (SELECT model FROM boards WHERE node = ?2))",
+            "INSERT INTO deliveries (rollout, head, previous) SELECT ?, node, model FROM boards WHERE node = ?",
             [(rollout, board["node"]) for board in boards],
         )
     return rollout
