@@ -204,6 +204,8 @@ def _test(cell: ptr32, cluster: ptr32, work: ptr32) -> bool:
     residual = spatial + (dispute * (cell[_BLEND] >> 8) >> 8)
     if dispute < 0:
         dispute = 0 - dispute
+    if dispute > scale * 6:
+        residual = spatial  # the past is no guide after a leap that the neighbours made too
     if work[_WITNESSES] < 3 and dispute > scale * 2:
         # Too few to outvote a liar, so the reading must surprise both its neighbours and its past.
         residual = temporal if (temporal - spatial) ^ spatial < 0 else spatial
@@ -369,7 +371,7 @@ def _test_drift(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
             limit = floor
         if drift < 0:
             drift = 0 - drift
-        if drift > limit:
+        if drift > limit and (cluster[place + _HEARD] == 2 or work[_MOVING] > 64):
             score = (int(_ratio(drift, limit)) << 8) // doubt
             if score > 256 and work[_SCORE] <= 256:
                 work[_SCORE] = score
@@ -414,7 +416,7 @@ def _conclude(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> int:
         notch = cluster[_THRESHOLD] >> 7
         threshold = cluster[_THRESHOLD] - (notch * cluster[_RATE] >> 16)
         if alarm == SPIKE and score < 384 and threshold < 15 << 20:
-            threshold += notch * (192 + 2 * gain) >> 8
+            threshold += (gain + 96) * notch >> 7
         cluster[_THRESHOLD] = threshold if threshold > cluster[_FLOOR] else cluster[_FLOOR]
     # Stuck values and drift come in long runs even when they are innocent, so they count for half.
     strikes = cell[_STRIKES] + ((64 if alarm < STUCK else 32) if alarm else -5 - (cluster[_RATE] >> 9))
