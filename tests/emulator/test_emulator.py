@@ -4,12 +4,13 @@ import os
 import signal
 import subprocess
 import sys
+import tarfile
 
 import pytest
 
 from motequant.mpy import ARCHITECTURES
 from motewatch.boards import all_boards, boards_with_usb_id, find_board, identify
-from motewatch.emulator import Emulator
+from motewatch.emulator import Emulator, source
 from motewatch.emulator.targets import TARGETS
 from motewatch.errors import UserError
 from motewatch.repl import Repl
@@ -99,6 +100,21 @@ def test_the_command_prints_its_port_and_takes_qemu_with_it(tmp_path, stop, stat
 )
 def test_mistakes_are_named(arguments, complaint):
     assert complaint in motewatch("emulate", *arguments, fails=True).stderr
+
+
+def test_off_debian_a_release_archive_is_unpacked_once(tmp_path, monkeypatch):
+    archive = tmp_path / "release.tar.xz"
+    monkeypatch.delenv(source.SOURCE_VARIABLE, raising=False)
+    monkeypatch.setattr(source, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(source, "_debian_mirror", lambda: None)
+    monkeypatch.setattr(source, "_RELEASE", archive.as_uri())
+    with pytest.raises(UserError, match=source.SOURCE_VARIABLE):
+        source.micropython_source()
+    with tarfile.open(archive, "w:xz") as contents:
+        contents.add(__file__, "micropython/py/obj.h")
+    assert (source.micropython_source() / "py/obj.h").is_file()
+    archive.unlink()
+    assert (source.micropython_source() / "py/obj.h").is_file()
 
 
 def test_missing_tools_are_named(tmp_path):

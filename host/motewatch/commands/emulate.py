@@ -21,7 +21,7 @@ def emulate(
         int, typer.Option(metavar="MS", help="ticks_ms() at reset. -5000 is five seconds before the wrap.")
     ] = 0,
     micropython: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Build from this source, not from Debian's package.")
+        Path | None, typer.Option(metavar="FOLDER", help="Build from this source, and fetch none.")
     ] = None,
 ) -> None:
     """Run an emulated MicroPython board until stopped. The first line of output is its port."""
