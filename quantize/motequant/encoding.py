@@ -25,8 +25,8 @@ class Segment(NamedTuple):
 
     start: int
     level: int
-    shift: int  # brings key - start under 2**15
-    slope: int  # under 2**16, so the product fits 31 bits
+    shift: int  # brings key - start under 2**12
+    slope: int  # under 2**16
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Curve:
             keys.insert(place, 0)
         segments = []
         for start, end, level, next_level in zip(keys, keys[1:], levels, levels[1:], strict=False):
-            shift = max((end - start).bit_length() - 15, 0)
+            shift = max((end - start).bit_length() - 12, 0)
             slope = ((next_level - level) << 16) // ((end - start) >> shift)
             segments.append(Segment(start, level, shift, min(slope, 0xFFFF)))
         return [*segments, Segment(keys[-1], levels[-1], 0, 0)]
@@ -60,6 +60,17 @@ class Curve:
         at = np.searchsorted(start, keys, side="right") - 1
         levels = level[at] + (((keys - start[at]) >> shift[at]) * slope[at] >> 16)
         return np.where(np.isnan(values), self.missing, levels).astype(np.int8)[:, None]
+
+
+def curve_through(column: int, edges: ArrayLike, missing: int) -> Curve:
+    """A curve on which each of the 256 levels begins at its edge, to within a quarter of a level."""
+    edges = np.asarray(edges, np.float32)
+    values = np.unique(np.append(edges, np.zeros(int(edges[0] < 0 < edges[-1]), np.float32)))
+    keys, levels = order_keys(values), np.searchsorted(edges, values, side="right") - 1 + COLD
+    chosen = sorted({0, len(values) - 1, *np.flatnonzero(keys == 0).tolist()})
+    while (errors := np.abs(np.interp(keys, keys[chosen], levels[chosen]) - levels)).max() > 0.25:
+        chosen = sorted([*chosen, int(errors.argmax())])
+    return Curve(column, tuple(values[chosen].tolist()), tuple(levels[chosen].tolist()), missing)
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,9 @@ def with_metadata(data: bytes, name: str, value: bytes) -> bytes:
     buffer, entry = schema.BufferT(), schema.MetadataT()
     buffer.data = np.frombuffer(value, np.uint8)
     entry.name, entry.buffer = name, len(model.buffers)
+    for old in model.metadata or []:
+        if old.name == name.encode():
+            model.buffers[old.buffer].data = None
     model.buffers.append(buffer)
     model.metadata = [old for old in model.metadata or [] if old.name != name.encode()] + [entry]
     builder = flatbuffers.Builder()

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator
 
 from motequant.board import thumb, viper
+from motequant.board.build import Build, Probe
 from motequant.board.plan import Plan, make_plan
 from motequant.errors import ModelError
 from motequant.mpy import BYTECODE
 from motequant.program import Program
 
-GENERATORS: dict[str, Callable[[Plan, str], Iterator[tuple[int, str]]]] = {
+GENERATORS: dict[str, Callable[[Plan, str], Iterator[Build]]] = {
     "thumb": thumb.modules,
     "viper": viper.native_modules,
     "bytecode": viper.bytecode_modules,
@@ -30,6 +31,10 @@ def board_sources(program: Program, arch: str, backend: str | None = None) -> It
     A source defines `run(record, scores)`, which allocates nothing. `record` is a word-aligned buffer
     of bytes that holds float32 columns or, if the program has no encoding, int8 inputs.
     """
+    return ((build.description, build.source(Probe.NONE)) for build in builds(program, arch, backend))
+
+
+def builds(program: Program, arch: str, backend: str | None = None) -> Iterator[Build]:
     available = backends(arch)
     if backend is not None and backend not in available:
         raise ModelError(
@@ -37,5 +42,4 @@ def board_sources(program: Program, arch: str, backend: str | None = None) -> It
         )
     plan = make_plan(program)
     for name in [backend] if backend else available:
-        for size, source in GENERATORS[name](plan, arch):
-            yield f"{name}, about {size / 1024:.1f} KB", source
+        yield from GENERATORS[name](plan, arch)

@@ -57,6 +57,10 @@ class Plan:
     calls: tuple[Call, ...]
     memory_size: int
 
+    @property
+    def layers(self) -> tuple[str, ...]:
+        return tuple(call.step.name for call in self.calls)
+
 
 def make_plan(program: Program) -> Plan:
     last = Store("write the scores", program.outputs, range(0))

@@ -1,10 +1,13 @@
 """Modules in Thumb machine code: one inline-assembler function that holds its routines and its tables."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
-from motequant.board.ladder import Routine, rungs
+from motequant.board.build import Build, Probe
+from motequant.board.ladder import Routine, rungs, total_size
 from motequant.board.plan import Call, Gather, Plan, Store
 from motequant.board.thumb.assembler import assemble
+from motequant.board.thumb.cycles import pad_to_cycles
 from motequant.board.thumb.forms import InstructionSet
 from motequant.board.thumb.routines import routines
 from motequant.program import Dense
@@ -17,20 +20,29 @@ INSTRUCTION_SETS = {
     "armv7emsp": InstructionSet.DSP,
     "armv7emdp": InstructionSet.DSP,
 }
-BYTES_A_WEIGHT = 6  # what the fastest code of a larger network may take
+BYTES_A_WEIGHT = 5  # what the fastest code of a larger network may take
 ALLOWANCE = 7600  # bytes, which with the module's own objects keeps a small network under 8 KB
 MAX_STACK = 1008  # a larger memory lies in the function's own body
 BYTES_A_LINE = 20
+CALL_SIZE = 20
+COUNT_DOWN = ("ldrh r2, [r0, #0]", "subs r2, #1", "strh r2, [r0, #0]", "bmi return>")
 
 
-def modules(plan: Plan, arch: str) -> Iterator[tuple[int, str]]:
+def modules(plan: Plan, arch: str) -> Iterator[Build]:
     isa = INSTRUCTION_SETS[arch]
     layers = [call.step.weights for call in plan.calls if isinstance(call.step, Dense)]
     weights = sum({layer.tobytes(): layer.size for layer in layers}.values())
     allowance = max(ALLOWANCE, BYTES_A_WEIGHT * weights)
     for chosen in rungs([tuple(routines(call.step, isa)) for call in plan.calls], allowance):
-        statements = assemble(_Function(plan, isa).text(chosen), isa)
-        yield 2 * sum(len(words) for _, words in statements), _source(statements)
+        size = (
+            total_size(chosen) + CALL_SIZE * len(chosen) + plan.memory_size * (plan.memory_size > MAX_STACK)
+        )
+        yield Build("thumb", size, plan.layers, partial(_module, plan, isa, chosen))
+
+
+def _module(plan: Plan, isa: InstructionSet, chosen: Sequence[Routine], probe: Probe) -> str:
+    text = _Function(plan, isa).text(chosen, stops=probe is Probe.LAYERS)
+    return _source(assemble(pad_to_cycles(text, isa) if probe is Probe.CYCLES else text, isa))
 
 
 def _source(statements: list[tuple[str, tuple[int, ...]]]) -> str:
@@ -59,7 +71,7 @@ class _Function:
         self.tables: dict[bytes, tuple[str, str]] = {}
         self.addresses = {0}
 
-    def text(self, chosen: Sequence[Routine]) -> str:
+    def text(self, chosen: Sequence[Routine], stops: bool) -> str:
         """MicroPython saves r4 to r7 for us. The record and the scores are pushed just above memory."""
         high = ["r8", "r9", "r10", "r11"]
         if self.isa > InstructionSet.V6M:
@@ -76,8 +88,11 @@ class _Function:
         parts = [min(self.stack - done, 508) for done in range(0, self.stack, 508)]
         lines = [*save, *(f"sub sp, #{part}" for part in parts)]
         for call, routine in zip(self.plan.calls, chosen, strict=True):
+            if stops:
+                lines += [f"ldr r0, [sp, #{self.stack + 4}]", *COUNT_DOWN]
             lines += self._call(call, routine)
-        lines += ["; return", *(f"add sp, #{part}" for part in parts), *restore, "movs r0, #0", "bl end>"]
+        lines.append("return:")
+        lines += [*(f"add sp, #{part}" for part in parts), *restore, "movs r0, #0", "bl end>"]
         for code, (label, title) in self.routines.items():
             lines += [f"; {title}", f"{label}:", code]
         for table, (label, title) in self.tables.items():
@@ -92,7 +107,7 @@ class _Function:
         if call.sources or isinstance(step, Gather):
             sources = call.sources or (0,)
             lines += [self._point(name, at) for name, at in zip(("r0", "r3"), sources, strict=False)]
-        elif call is not self.plan.calls[0]:
+        else:
             lines.append(f"ldr r0, [sp, #{self.stack}]")
         is_last = isinstance(step, Store)
         lines.append(f"ldr r1, [sp, #{self.stack + 4}]" if is_last else self._point("r1", call.target))

@@ -37,7 +37,7 @@ def assemble(text: str, isa: InstructionSet) -> list[tuple[str, Halfwords]]:
             address += 2 * len(code[number])
         addresses = [0, *accumulate(2 * len(words) for words in code)]
         for number, target in jumps.items():
-            words = _jump(lines[number], addresses[target] - addresses[number], len(code[number]), isa)
+            words = _jump(lines[number], addresses[number], addresses[target], len(code[number]), isa)
             code[number] = words + (NOP,) * (len(code[number]) - len(words))
         if code == before:
             return list(zip(lines, code, strict=True))
@@ -126,28 +126,33 @@ def _load(register: str, number: int, isa: InstructionSet) -> Halfwords:
     return _load(register, number & ~255, isa) + _statement(f"adds {register}, #{number & 255}", isa)
 
 
-def _jump(line: str, distance: int, least: int, isa: InstructionSet) -> Halfwords:
-    """`distance` is from the statement's start. The program counter reads 4 more than that."""
+def _jump(line: str, here: int, there: int, least: int, isa: InstructionSet) -> Halfwords:
+    """At least `least` halfwords are already set aside. The program counter reads 4 more than `here`."""
     mnemonic, *operands = line.replace(",", "").split()
+    distance = there - here
     if mnemonic == "adr":
+        if isa > InstructionSet.V6M and distance < 4096 and least <= 2:
+            return _statement(f"addw {operands[0]}, pc, #{max(there - (here + 4 & ~3), 0)}", isa)
         return _address(operands[0], distance, least, isa)
     halves = (distance - 4) // 2
-    if mnemonic == "bl":
+    # Only an outer loop is ever too long for a plain branch, and there lr holds nothing.
+    if mnemonic == "bl" or (mnemonic == "b" and (least > 1 or not -1024 <= halves < 1024)):
         sign, high, low = halves >> 23 & 1, halves >> 22 & 1, halves >> 21 & 1
         fields = {"s": sign, "j": high ^ sign ^ 1, "k": low ^ sign ^ 1, "i": halves % 2**21}
         return _fill("11110siiiiiiiiii 11j1kiiiiiiiiiii", fields)
-    if mnemonic == "cbz":
-        words = _fill("101100i1iiiiinnn", {"n": REGISTERS.index(operands[0]), "i": halves})
-        if words or not least:  # on the first pass, nothing has its size yet
-            return words or (NOP,)
-    elif mnemonic == "b":
-        if -1024 <= halves < 1024:
-            return (0xE000 | halves % 2048,)
-    elif -128 <= halves < 128 and least < 2:
-        return (0xD000 | CONDITIONS.index(mnemonic[1:]) << 8 | halves % 256,)
-    else:  # out of reach, so the opposite condition hops over a plain branch
-        return (0xD000 | (CONDITIONS.index(mnemonic[1:]) ^ 1) << 8, *_jump("b far", distance - 2, 1, isa))
-    raise ValueError(f"`{line}` cannot reach {distance} bytes")
+    if mnemonic == "b":
+        return (0xE000 | halves % 2048,)
+    if mnemonic in ("cbz", "cbnz"):
+        fields = {"z": int(mnemonic == "cbnz"), "n": REGISTERS.index(operands[0]), "i": max(halves, 0)}
+        if words := _fill("1011z0i1iiiiinnn", fields):
+            return words
+        raise ValueError(f"`{line}` cannot reach {distance} bytes")
+    condition = CONDITIONS.index(mnemonic[1:])
+    if -128 <= halves < 128 and least < 2:
+        return (0xD000 | condition << 8 | halves % 256,)
+    # Out of reach, so the opposite condition hops over a plain branch.
+    far = _jump("b far", here + 2, there, least - 1, isa)
+    return (0xD000 | (condition ^ 1) << 8 | len(far) - 1, *far)
 
 
 def _address(register: str, distance: int, least: int, isa: InstructionSet) -> Halfwords:

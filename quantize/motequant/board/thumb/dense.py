@@ -9,15 +9,20 @@ import numpy as np
 
 from motequant.board.ladder import Routine
 from motequant.board.thumb.arithmetic import advance, listed, load_words, routine, words
-from motequant.board.thumb.finishes import finish
+from motequant.board.thumb.finishes import (
+    CONSTANTS_END,
+    FRAME_SIZE,
+    POSITIONS_LEFT,
+    SOURCE,
+    SOURCE_STOP,
+    TARGET,
+    WEIGHTS,
+    finish,
+)
 from motequant.board.thumb.forms import InstructionSet
 from motequant.board.thumb.products import MAX_GROUP, BytePairs, ByteSingles, Method, Pairs, Singles
 from motequant.fixedpoint import Integers
 from motequant.program import Dense
-
-# A routine's stack frame. The pairs are loaded together.
-SOURCE, WEIGHTS, TARGET, CONSTANTS, CONSTANTS_END, SOURCE_STOP, POSITIONS_LEFT = range(0, 28, 4)
-FRAME_SIZE = 28
 
 
 def dense_routines(step: Dense, isa: InstructionSet) -> Iterator[Routine]:
@@ -40,7 +45,10 @@ def _methods(step: Dense, isa: InstructionSet) -> Iterator[tuple[Method, tuple[i
             yield Pairs(isa, group), (32, 16, 8)
             yield BytePairs(isa, group), (16, 4)
         else:
-            yield Singles(isa, group, step.sparse), (16, 8, 4)
+            yield (
+                Singles(isa, group, step.sparse),
+                (16, 8, 4) if isa == InstructionSet.V6M else (32, 16, 8, 4),
+            )
             yield ByteSingles(isa, group, step.sparse), (4, 1) if isa == InstructionSet.V6M else (8, 4, 1)
     yield ByteSingles(isa, even_group(2), step.sparse), (1,)
 
@@ -56,21 +64,25 @@ def _routine(step: Dense, method: Method, unroll: int) -> Routine:
     groups = -(-step.channels // len(winners))
     ending = finish(step, winners, isa, method.doubles)
     factor = 2 if ending.wants_doubles else 1
-    products, weights, cost = _products(_grouped(step.weights * factor, groups, method.group), method, unroll)
+    rows = np.column_stack([step.weights, step.bias]) * factor
+    if by_difference := step.pool == 2 and isinstance(method, Pairs) and step.reach.max() < 2**29:
+        rows[1::2] -= rows[::2]
+    products, weights, cost = _products(_grouped(rows[:, :-1], groups, method.group), method, unroll)
     scales = ending.constants
     scales = scales.repeat(groups, 0) if len(scales) == 1 else _grouped(scales, groups, len(winners))
-    biases = _grouped(step.bias[:, None] * factor, groups, method.group)
+    biases = _grouped(rows[:, -1:], groups, method.group)
     constants = words(np.hstack([biases.reshape(groups, -1), scales.reshape(groups, -1)]))
+    repeats = step.positions * groups > 1
+    reloads = repeats or isa == InstructionSet.V6M  # where loading the biases takes r0 and r2
     around = f"""
         {_load_biases(method)}
         {_pair("str", "r1", "r3", TARGET, isa)}
-        {_pair("ldr", "r0", "r2", SOURCE, isa)}
+        {_pair("ldr", "r0", "r2", SOURCE, isa) * reloads}
         {{products}}
-        str r2, [sp, #{WEIGHTS}]
+        {f"str r2, [sp, #{WEIGHTS}]" * repeats}
         {_pair("ldr", "r1", "r3", TARGET, isa)}
-        {_pool(method.sums, step.pool, isa)}
+        {_pool_differences(method.sums) if by_difference else _pool(method.sums, step.pool, isa)}
         {ending.code}
-        {_store(winners, step.table is not None, isa)}
     """
     code = _loops(step, around.replace("{products}", products), method, len(weights), len(constants))
     table = b"" if step.table is None else step.table.tobytes()
@@ -113,6 +125,12 @@ def _load_biases(method: Method) -> str:
     return "\n".join(lines)
 
 
+def _pool_differences(sums: list[str]) -> str:
+    """Where a pair's second sum is its excess over the first, the higher is the first plus any gain."""
+    pairs = zip(sums[::2], sums[1::2], strict=True)
+    return "\n".join(f"usat {gain}, #31, {gain}\nadd {best}, {gain}" for best, gain in pairs)
+
+
 def _pool(sums: list[str], size: int, isa: InstructionSet) -> str:
     lines = []
     for lane, other in enumerate(sums):
@@ -120,16 +138,6 @@ def _pool(sums: list[str], size: int, isa: InstructionSet) -> str:
             best = sums[lane - lane % size]
             choose = "bge kept>" if isa == InstructionSet.V6M else "it lt"
             lines += [f"cmp {best}, {other}", choose, f"mov {best}, {other}", "kept:"]
-    return "\n".join(lines)
-
-
-def _store(levels: list[str], has_table: bool, isa: InstructionSet) -> str:
-    lines = [f"ldr r0, [sp, #{CONSTANTS_END}]"] * has_table
-    for place, level in enumerate(levels):
-        if isa == InstructionSet.V6M and level not in ("r6", "r7"):
-            lines.append(f"mov r2, {level}")
-            level = "r2"
-        lines += [f"ldrb {level}, [r0, {level}]"] * has_table + [f"strb {level}, [r1, #{place}]"]
     return "\n".join(lines)
 
 
@@ -160,13 +168,17 @@ def _loops(step: Dense, group: str, method: Method, weight_bytes: int, constant_
             subs r0, #1
             bne position<
         """
+    once = step.positions == 1 and step.channels <= results
+    save = "" if once and isa > InstructionSet.V6M else _pair("str", "r0", "r2", SOURCE, isa)
+    end = f"addw r4, r3, #{constant_bytes}"
+    if isa == InstructionSet.V6M or constant_bytes > 4095:
+        end = f"li r4, #{constant_bytes}\nadd r4, r3"
     return f"""
         push {{lr}}
         sub sp, #{FRAME_SIZE}
-        {_pair("str", "r0", "r2", SOURCE, isa)}
-        li r0, #{constant_bytes}
-        add r0, r3
-        str r0, [sp, #{CONSTANTS_END}]
+        {save}
+        {"" if once and step.table is None else end}
+        {"" if once and step.table is None else f"str r4, [sp, #{CONSTANTS_END}]"}
         {group}
         add sp, #{FRAME_SIZE}
         pop {{pc}}

@@ -1,7 +1,7 @@
 """The end of a dense layer's group: from sums in registers to levels in memory.
 
 r3 points at the group's constants and is left past them, r1 points at the target, and r0, r2, r4 and
-r5 are free. Each finish leaves a channel's level in the register that held its sum.
+r5 are free.
 """
 
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ from motequant.fixedpoint import Integers
 from motequant.program import Dense
 
 NARROW_LIMIT = (1 << 20) - 1
+# A dense routine's stack frame. The look-up table, if any, lies at the constants' end.
+SOURCE, WEIGHTS, TARGET, CONSTANTS, CONSTANTS_END, SOURCE_STOP, POSITIONS_LEFT, FRAME_SIZE = range(0, 32, 4)
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,12 @@ def finish(step: Dense, sums: list[str], isa: InstructionSet, may_double: bool) 
     if isa > InstructionSet.V6M and shifts_right(step.scaling) and step.reach.max() < 2**30:
         return _wide(step, sums, isa, may_double)
     return _general(step, sums, isa)
+
+
+def _store(step: Dense, levels: list[str], first: int = 0) -> str:
+    lines = [] if step.table is None else [f"ldr r4, [sp, #{CONSTANTS_END}]"]
+    lines += [] if step.table is None else [f"ldrb {level}, [r4, {level}]" for level in levels]
+    return "\n".join(lines + [f"strb {level}, [r1, #{place}]" for place, level in enumerate(levels, first)])
 
 
 def _wide(step: Dense, sums: list[str], isa: InstructionSet, doubled: bool) -> Finish:
@@ -60,7 +68,7 @@ def _wide(step: Dense, sums: list[str], isa: InstructionSet, doubled: bool) -> F
             lines.append(f"usat {total}, #8, r5, asr #{right[0]}")
         else:
             lines += ["asrs r4, r5", f"usat {total}, #8, r4"]
-    return Finish("\n".join(lines), np.column_stack(constants), doubled)
+    return Finish("\n".join([*lines, _store(step, sums)]), np.column_stack(constants), doubled)
 
 
 def _narrow(step: Dense, sums: list[str]) -> Finish:
@@ -79,7 +87,7 @@ def _narrow(step: Dense, sums: list[str]) -> Finish:
         small:
     """
     lines = []
-    for total in sums:
+    for place, total in enumerate(sums):
         if rectified:
             skip = "" if shared else "adds r3, #20"
             lines.append(
@@ -106,7 +114,7 @@ def _narrow(step: Dense, sums: list[str]) -> Finish:
             "asrs r2, r5",
             clamp("r2", step.low, step.high),
             "done:",
-            f"mov {total}, r2",
+            _store(step, ["r2"], place),
         ]
     lines.append("adds r3, #20" if shared else "")
     return Finish("\n".join(lines), narrow_constants(step)[: 1 if shared else None])
@@ -119,9 +127,9 @@ def _general(step: Dense, sums: list[str], isa: InstructionSet) -> Finish:
         {scale_generally(isa)}
         adds r0, #{step.zero}
         {clamp("r0", step.low, step.high)}
-        mov {total}, r0
+        {_store(step, ["r0"], place)}
         adds r3, #12
         """
-        for total in sums
+        for place, total in enumerate(sums)
     ]
     return Finish("\n".join(code), general_constants(step.scaling))

@@ -64,7 +64,11 @@ def _map(count: int, change: str) -> str:
 def _store(count: int, isa: InstructionSet) -> Routine:
     if count > MAX_UNROLLED_SCORES:
         return routine(_map(count, "adds r4, #128"), isa)
-    lines = [f"ldrb r4, [r0, #{place}]\nadds r4, #128\nstrb r4, [r1, #{place}]" for place in range(count)]
+    whole = 0 if isa == InstructionSet.V6M else count & ~3  # ARMv6-M faults on an unaligned word
+    lines = [
+        f"ldr r4, [r0, #{at}]\neor r4, r4, #{0x80808080}\nstr r4, [r1, #{at}]" for at in range(0, whole, 4)
+    ]
+    lines += [f"ldrb r4, [r0, #{at}]\nadds r4, #128\nstrb r4, [r1, #{at}]" for at in range(whole, count)]
     return routine("\n".join([*lines, "bx lr"]), isa)
 
 

@@ -20,7 +20,7 @@ from motequant.board.viper.dialect import (
     general_constants,
     scale_generally,
 )
-from motequant.board.viper.unrolled import can_unroll, unrolled
+from motequant.board.viper.unrolled import Layer, can_unroll
 from motequant.fixedpoint import Integers
 from motequant.program import Dense
 
@@ -29,7 +29,7 @@ SHARED_GROUP = 4
 
 def dense_routines(step: Dense, call: Call, dialect: Dialect) -> Iterator[Routine]:
     if can_unroll(step, dialect):
-        yield unrolled(step, call, dialect)
+        yield Layer(step, call, dialect).routine()
     for most in (MAX_GROUP, 8):
         groups = -(-step.channels // (most // step.pool))
         yield _looped(step, -(-step.channels // groups) * step.pool, dialect)

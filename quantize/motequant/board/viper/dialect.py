@@ -31,7 +31,7 @@ class Dialect:
 
     def routine(self, code: str, data: ArrayLike = (), words: ArrayLike = (), cost: float = 0) -> Routine:
         tables = (np.asarray(data, np.uint8).tobytes(), np.asarray(words, "<i4").tobytes())
-        size = len(OPERAND.findall(code)) * (3.6 if self.native else 1.9)
+        size = len(OPERAND.findall(code)) * (4.7 if self.native else 2.1)
         return Routine(code, round(size), tables, cost)
 
 

@@ -6,6 +6,7 @@ The exponentials are stored less 2**30, and those past the table's end are zero.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from motequant.board.ladder import Routine
 from motequant.board.plan import Call
@@ -19,43 +20,47 @@ MAX_UNROLLED_WIDTH = 12
 TIE_MARGIN = 128
 
 # Eight products: the first guess, two for each Newton step, and the share. `guess` is kept less `lift`.
-EXACT_LEVEL = block(
+NEWTON = block(
     f"""
-    def exact_level(exponential: int, total: int) -> int:
-        bits = 20
-        while total >> bits:
-            bits += 1
-        a1 = top = total >> bits - 15
-        a0 = rest = total - (top << bits - 15) << 31 - bits
-        guess = {NEWTON_SLOPE}
-        lift = turn = 0
-        while True:
-            m0 = guess & 1023
-            m1 = guess >> 10 & 1023
-            m2 = (guess >> 20) + lift
-            $product
-            if turn == 7:
-                return (high + (low + 1 >> 16) >> bits - 13) + 1 >> 1
-            value = {ROUNDED_PRODUCT}
-            a1 = top
-            a0 = rest
-            if turn & 1:
-                value = {Q2_ONE} - value
-                a1 = value >> 16
-                a0 = value & 65535
-            elif turn:
-                guess += value << 2
-            else:
-                guess = value + {NEWTON_START - Q2_ONE}
-                lift = {Q2_ONE >> 20}
-            turn += 1
-            if turn == 7:
-                guess = guess << 1 if guess < {Q2_ONE} else {2 * Q2_ONE - 1}
-                lift += lift
-                a1 = (exponential >> 16) + {2**14}
-                a0 = exponential & 65535
+    bits = 20
+    while total >> bits:
+        bits += 1
+    a1 = top = total >> bits - 15
+    a0 = rest = total - (top << bits - 15) << 31 - bits
+    guess = {NEWTON_SLOPE}
+    lift = 0
+    turn = -7
+    while True:
+        m0 = guess & 1023
+        m1 = guess >> 10 & 1023
+        m2 = (guess >> 20) + lift
+        $product
+        if not turn:
+            break
+        value = {ROUNDED_PRODUCT}
+        a1 = top
+        a0 = rest
+        turn += 1
+        if turn & 1:
+            value = {Q2_ONE} - value
+            a1 = value >> 16
+            a0 = value & 65535
+        elif lift:
+            guess += value << 2
+        else:
+            guess = value + {NEWTON_START - Q2_ONE}
+            lift = {Q2_ONE >> 20}
+        if not turn:
+            guess = {2 * Q2_ONE - 1} if guess >> 29 > 0 else guess << 1
+            lift += lift
+            a1 = (level >> 16) + {2**14}
+            a0 = level & 65535
+    value = (high + (low + 1 >> 16) >> bits - 13) + 1 >> 1
     """,
     product=WIDE_PRODUCT,
+)
+EXACT_LEVEL = block(
+    "def exact_level(level: int, total: int) -> int:\n    $newton\n    return value", newton=NEWTON
 )
 
 
@@ -64,7 +69,13 @@ def softmax_routines(step: Softmax, call: Call, dialect: Dialect) -> Iterator[Ro
     rows, width = step.inputs.shape
     if dialect.native and rows == 1 and width <= MAX_UNROLLED_WIDTH:
         yield dialect.routine(_unrolled(width, len(table), call), words=table, cost=100 * width)
-    yield dialect.routine(_looped(step, len(table)), words=table, cost=220 * width * rows)
+    quick = dialect.routine(
+        _looped(step, len(table), PREPARE, _divide("level")), words=table, cost=220 * width
+    )
+    yield quick
+    # Always going the long way is smaller, because `exact_level` is then no function of its own.
+    slow = dialect.routine(_looped(step, len(table), "", NEWTON), words=table, cost=2000 * width)
+    yield replace(slow, code_size=quick.code_size // 2)
 
 
 def _share(exponential: str) -> str:
@@ -86,7 +97,7 @@ def _divide(exponential: str) -> str:
 PREPARE = f"divisor = total << 2\nlift = (total << 1) + {2**28 + TIE_MARGIN}"
 
 
-def _looped(step: Softmax, count: int) -> str:
+def _looped(step: Softmax, count: int, prepare: str, divide: str) -> str:
     template = f"""
         stop = target + {len(step.outputs)}
         while target < stop:
@@ -114,7 +125,7 @@ def _looped(step: Softmax, count: int) -> str:
                 source += 1
                 target += 1
     """
-    return block(template, prepare=PREPARE, divide=_divide("level"))
+    return block(template, prepare=prepare, divide=divide)
 
 
 def _unrolled(width: int, count: int, call: Call) -> str:
