@@ -34,7 +34,7 @@ def start(watchdog: bool = False) -> "Any":
         del part.__init__
     del Head._open_radios, load, import_model
     gc.collect()
-    if slots.read()[1] == ON_PROBATION and gc.mem_free() < HEAP_RESERVE - 1024:
+    if slots.read()[1] == ON_PROBATION and gc.mem_free() < HEAP_RESERVE - 1536:
         raise MemoryError  # the next boot goes back to the old model
     return head
 

@@ -4,6 +4,7 @@ import gc
 import struct
 
 from mote import disk, settings, slots, update, wire
+from mote.counting import EVICTED
 from mote.protocol import (
     ANSWER,
     BEGIN,
@@ -22,7 +23,6 @@ from mote.protocol import (
     STATUS,
     UNKNOWN_COMMAND,
 )
-from mote.tally import EVICTED
 from mote.unpacking import unpack
 
 TYPE_CHECKING = False

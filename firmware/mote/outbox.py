@@ -82,8 +82,8 @@ class Outbox:
                     return parcel
         return b""
 
-    def remove(self, parcel: bytes) -> None:
-        if parcel in self.waiting:
-            self.waiting.remove(parcel)
-        else:
-            self.spool.remove(parcel)
+    def remove(self, start: bytes) -> None:
+        """Forget the parcel that starts so. It may have moved to flash, or been dropped, since it was sent."""
+        if start:
+            self.waiting = [parcel for parcel in self.waiting if not parcel.startswith(start)]
+            self.spool.remove(start)

@@ -85,7 +85,7 @@ HEALTH = (
 FORGED, REPLAYED, MALFORMED, EXCESS = range(4)
 
 # What a head needs free once it is up, for frames, samples and receiving an update.
-HEAP_RESERVE = 4608
+HEAP_RESERVE = 6656
 
 # An update: this and its MAC, then the file in chunks.
 UPDATE_START = "<IBBI"  # serial, target, architecture, size

@@ -3,8 +3,8 @@
 import os
 
 from mote.aos import thresholds
+from mote.counting import COUNTS_AT, UNTIL_DRAW
 from mote.protocol import NO_NODE
-from mote.tally import COUNTS_AT, UNTIL_DRAW
 from mote.viper import const
 
 TYPE_CHECKING = False

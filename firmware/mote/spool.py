@@ -87,8 +87,8 @@ class Spool:
             self._drop_file(lane)
         return b""
 
-    def remove(self, parcel: bytes) -> None:
+    def remove(self, start: bytes) -> None:
         for lane in range(LANES):
-            if self.files[lane] and self._read(lane) == parcel:
+            parcel = self._read(lane) if self.files[lane] else b""
+            if parcel.startswith(start):
                 self.sent[lane] += 1 + len(parcel)
-                return

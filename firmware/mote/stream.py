@@ -6,7 +6,7 @@ from mote.protocol import ESCAPE, ESCAPED, FRAME_LIMIT
 def stuff(frame: bytes) -> bytes:
     for byte in ESCAPED:
         frame = frame.replace(bytes((byte,)), bytes((ESCAPE, byte ^ 0x20)))
-    return b"~" + frame + b"~"
+    return frame.join((b"~", b"~"))
 
 
 class Unstuffer:

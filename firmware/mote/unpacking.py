@@ -9,23 +9,25 @@ def unpack(data: ptr8, at: int, words: ptr32, places: ptr8) -> int:
 
     `places` ends with 255. Nothing is checked, so compare the result with the size of `data`.
     """
-    sizes = 0
+    sizes = 1  # a one marks the end of the sizes that are left
     index = 0
-    while places[index] != 255:
-        if index & 3 == 0:
-            sizes = data[at]
+    place = places[0]
+    while place != 255:
+        if sizes == 1:
+            sizes = data[at] + 256
             at += 1
-        word = 0
-        if sizes & 3:
-            word = data[at] << 24 | data[at + 1] << 16
+        if not sizes & 3:
+            words[place] = 0
+        elif not sizes & 2:
+            words[place] = (data[at] << 8 | data[at + 1]) << 16
             at += 2
-            if sizes & 2:
-                word |= data[at] << 8
+        else:
+            words[place] = ((data[at] << 8 | data[at + 1]) << 8 | data[at + 2]) << 8
+            at += 3
+            if sizes & 1:
+                words[place] |= data[at]
                 at += 1
-                if sizes & 1:
-                    word |= data[at]
-                    at += 1
-        words[places[index]] = word
         sizes >>= 2
         index += 1
+        place = places[index]
     return at

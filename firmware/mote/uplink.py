@@ -4,7 +4,7 @@ import struct
 import time
 
 from mote import wire
-from mote.protocol import ALERT_LANE, UPLOAD
+from mote.protocol import ALERT_LANE, PARCEL_START_SIZE, UPLOAD
 from mote.viper import const
 
 TYPE_CHECKING = False
@@ -21,8 +21,8 @@ class Uplink:
         self.outbox, self.node, self.key, self.retry_ms = outbox, node, key, retry_ms
         self.radio = self.usual_radio = radio
         self.sequence = 0
-        self.parcel = b""
-        self.first_sequence = 0  # of the frames that carried `parcel`; 0 while none is on its way
+        self.start = b""  # of the parcel that is on its way, which tells it from all others
+        self.first_sequence = 0  # of the frames that carried it; 0 while none is on its way
         self.failures = 0
         self.sent_at = time.ticks_ms()
 
@@ -37,7 +37,7 @@ class Uplink:
         if self.first_sequence and not even_if_empty:
             left = wait - time.ticks_diff(time.ticks_ms(), self.sent_at)
             # A new alert does not wait out the pause of a lesser parcel.
-            is_overtaken = self.outbox.spool.files[ALERT_LANE] and self.parcel[:1] != b"\0"
+            is_overtaken = self.outbox.spool.files[ALERT_LANE] and self.start[:1] != b"\0"
             if 0 < left <= wait and not is_overtaken:
                 return left
             self.failures += 1
@@ -48,11 +48,13 @@ class Uplink:
             self.first_sequence = 0
             return _LONGEST_WAIT_MS
         self.sequence += 1
-        if parcel != self.parcel or not self.first_sequence:
-            self.parcel, self.first_sequence = parcel, self.sequence
+        if parcel[:PARCEL_START_SIZE] != self.start or not self.first_sequence:
+            self.start, self.first_sequence = parcel[:PARCEL_START_SIZE], self.sequence
         clock = self.outbox.clock
-        payload = struct.pack("<I", clock.age) + parcel
-        self.radio.send(wire.seal(self.key, UPLOAD, self.node, clock.boot, self.sequence, payload))
+        # One name for each form in turn, so that a small heap never holds them all.
+        parcel = struct.pack("<I", clock.age) + parcel
+        parcel = wire.seal(self.key, UPLOAD, self.node, clock.boot, self.sequence, parcel)
+        self.radio.send(parcel)
         self.sent_at = time.ticks_ms()
         return wait
 
@@ -60,6 +62,6 @@ class Uplink:
         """Take the sink's word that an upload is stored. False if that is old news."""
         if epoch != self.outbox.clock.boot or not 0 < self.first_sequence <= sequence:
             return False
-        self.outbox.remove(self.parcel)
+        self.outbox.remove(self.start)
         self.first_sequence = self.failures = 0
         return True

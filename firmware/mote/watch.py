@@ -2,6 +2,7 @@
 
 import struct
 
+from mote.counting import COUNTS_AT, DRAWN, MARGINS, RAISED, RECORDS
 from mote.protocol import (
     ALERT,
     ALERT_LANE,
@@ -23,7 +24,7 @@ from mote.protocol import (
     WINDOW_BODY,
 )
 from mote.sampler import Sampler
-from mote.tally import COUNTS_AT, DRAWN, MARGINS, RAISED, RECORDS, Tally
+from mote.tally import Tally
 from mote.unpacking import unpack
 from mote.viper import const
 
@@ -58,8 +59,8 @@ class Watch:
         tally = self.tally
         notes = tally.notes
         for index in range(0, tally.judge(batch, len(batch)), 2):
-            start, note = notes[index] >> 8, notes[index] & 255
-            verdict, margin = notes[index + 1] >> 8, notes[index + 1] & 255
+            start, note = notes[index], notes[index + 1]
+            verdict, margin, note = note >> 16, note >> 8 & 255, note & 255
             node = int.from_bytes(batch[start : start + 3], "little")
             start += PREFIX_SIZE
             packed = batch[start : unpack(batch, start, tally.record, tally.places)]

@@ -24,9 +24,10 @@ def finish_mac(key: bytes, inner: "Any") -> bytes:
     return outer.digest()[:KEY_SIZE]
 
 
-def mac(key: bytes, message: bytes) -> bytes:
+def mac(key: bytes, message: bytes, more: bytes = b"") -> bytes:
     inner = start_hash(key)
     inner.update(message)
+    inner.update(more)
     return finish_mac(key, inner)
 
 
@@ -39,7 +40,7 @@ def seal(
 ) -> bytes:
     """A frame. The tag of a reply also covers its `request`'s, so that it answers no other."""
     body = struct.pack(HEADER, kind, node, epoch, sequence) + payload
-    return body + mac(key, body + request[-TAG_SIZE:])[:TAG_SIZE]
+    return body + mac(key, body, request[-TAG_SIZE:])[:TAG_SIZE]
 
 
 def is_well_formed(frame: bytes) -> bool:
@@ -54,6 +55,6 @@ def header(frame: bytes) -> tuple[int, int, int, int]:
 def unseal(key: bytes, frame: bytes, request: bytes = b"") -> bytes | None:
     """The payload, if the frame is authentic."""
     body = frame[:-TAG_SIZE]
-    if mac(key, body + request[-TAG_SIZE:])[:TAG_SIZE] != frame[-TAG_SIZE:]:
+    if mac(key, body, request[-TAG_SIZE:])[:TAG_SIZE] != frame[-TAG_SIZE:]:
         return None
     return body[HEADER_SIZE:]

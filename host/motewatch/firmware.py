@@ -50,8 +50,6 @@ def board_source(source: str, arch: str) -> str:
 @cache
 def module_source(module: str, arch: str) -> str:
     source = board_source(files("mote").joinpath(f"{module}.py").read_text(encoding="utf-8"), arch)
-    if not module.startswith("anomaly"):
-        return source
     from motewatch.anomalies import thumb
 
     return thumb.to_thumb(source, arch) if module in thumb.MODULES else source

@@ -86,7 +86,7 @@ def stream(
     """The board's scores for each record. With `count`, they also feed its alerts and situation."""
     scores = bytearray()
     # A frame is copied several times on its way in, which a crowded heap has no holes for.
-    size = _BATCH_BYTES if head.health()["free_heap"] > 2 * HEAP_RESERVE else _BATCH_BYTES // 2
+    size = _BATCH_BYTES if head.health()["free_heap"] > HEAP_RESERVE else _BATCH_BYTES // 2
     for batch in batches(records, nodes, min(BATCH_LIMIT, (PAYLOAD_LIMIT - 1) // classes), size):
         scores += _send(head, batch, FEED if count else SCORE)
         progress(len(scores) / classes / len(records))

@@ -11,7 +11,7 @@ import pytest
 from filelock import FileLock
 
 from motequant.mpy import BYTECODE, cross_compile
-from motewatch.emulator.build import micropython_source
+from motewatch.emulator.source import micropython_source
 from motewatch.flashing import bundle
 from motewatch.flashing.model_builds import model_builds
 from motewatch.flashing.probe import Installation

@@ -37,7 +37,7 @@ def record_path(model: Model, table: Table) -> None:
     with scratch_site() as site, Emulator("qemu-m4", 96) as board:
         build = flash(site, board.port, Request(model)).build
         with Repl(board.port) as repl:
-            for module in ("unpacking", "tally", "wire"):
+            for module in ("unpacking", "counting", "tally", "wire"):
                 repl.write(f"mote/{module}.mpy", build_module(module, board.arch))
             repl.exec(
                 "from mote import a0, wire, tally\nimport gc\njudge = tally.Tally(a0, 64).judge\nkey = bytes(16)"

@@ -1,6 +1,7 @@
 """Compiling the detector's integer code for Cortex-M, at well under half of viper's size and time.
 
-Every value is a 32-bit word, and whatever is indexed is an array of words. A function has at most
+Every value is a 32-bit word, and whatever is indexed is an array of words, or a `ptr8` argument
+(which is only read). A function has at most
 four arguments and uses assignments, `if`, `while`, `return`, `abs`, `min`, `max`, the operators below
 and calls within its module. Divisors must be positive. Each public function becomes one
 inline-assembler function, which holds those that it calls.
@@ -17,7 +18,7 @@ from motequant.board.thumb import INSTRUCTION_SETS
 from motequant.board.thumb.assembler import assemble
 from motequant.board.thumb.forms import InstructionSet
 
-MODULES = ("anomaly_kernel", "anomaly_scale")
+MODULES = ("anomaly_kernel", "anomaly_scale", "counting", "unpacking")
 
 _OPERATORS: dict[type, tuple[str, Callable[[int, int], int]]] = {
     ast.Add: ("adds", operator.add),
@@ -142,6 +143,7 @@ class _Function:
         arguments = [argument.arg for argument in node.args.args]
         if len(arguments) > _SCRATCH:
             raise ValueError(f"{node.name} has more than {_SCRATCH} arguments")
+        self.bytes = [arg.arg for arg in node.args.args if arg.annotation and ast.unparse(arg.annotation) == "ptr8"]
         self.variables = _busiest_first(node, arguments)
         frame = 4 * len(self.variables[4:])
         self.emit(f"{node.name}:", "push {r4, r5, r6, r7, lr}", f"sub sp, #{frame}")
@@ -246,6 +248,9 @@ class _Function:
                 self.emit(f"movs r{free}, #{~number}", f"mvns r{free}, r{free}")
             case ast.Constant(int(number)):
                 self.emit(f"{'movs' if 0 <= number < 256 else 'li'} r{free}, #{int(number)}")
+            case ast.Subscript(ast.Name(name) as base, index) if name in self.bytes:
+                first = self.value(index, free)
+                self.emit(f"ldrb r{free}, [r{self.value(base, free + (first == free))}, r{first}]")
             case ast.Subscript():
                 self.emit(f"ldr r{free}, {self.address(node, free)}")
             case ast.BinOp(left, op, right):

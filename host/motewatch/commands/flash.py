@@ -1,10 +1,13 @@
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from motewatch.arguments import DEFAULT_SITE, OnePort, SiteFolder, say
+
+if TYPE_CHECKING:
+    from motewatch.models import Model
 
 app = typer.Typer()
 
@@ -23,6 +26,18 @@ class Backend(StrEnum):
 
 def _flag(name: str, text: str) -> typer.models.OptionInfo:
     return typer.Option(name, help=text)
+
+
+def open_model(path: Path, columns: str | None, classes: str | None) -> "Model":
+    from motewatch.errors import UserError
+    from motewatch.exchange.adopt import adopt, split_names
+    from motewatch.models import load_model, read_model_file
+
+    if columns and classes:
+        return adopt(read_model_file(path), split_names(columns), split_names(classes))
+    if columns or classes:
+        raise UserError("A foreign .tflite needs both --columns and --classes.")
+    return load_model(path)
 
 
 @app.command()
@@ -49,18 +64,19 @@ def flash(
     in_place: Annotated[
         bool, _flag("--in-place", "Remove the old firmware first, for a tiny flash.")
     ] = False,
+    columns: Annotated[str | None, typer.Option(help="For a foreign .tflite: its inputs, as a,b,c.")] = None,
+    classes: Annotated[str | None, typer.Option(help="For a foreign .tflite: its outputs.")] = None,
 ) -> None:
     """Install the firmware, keys and a model on a board."""
     from motewatch.flashing import install
     from motewatch.flashing.enrol import Wishes
-    from motewatch.models import load_model
     from motewatch.ports import Port, find_port
     from motewatch.site import Site
     from motewatch.site.options import parse_radio
 
     radios = [parse_radio(text) if text else None for text in (radio, uplink)]
     request = install.Request(
-        model=load_model(model) if model else None,
+        model=open_model(model, columns, classes) if model else None,
         wishes=Wishes(role and role.value, node, head, radios[0], radios[1], take_over),
         no_model=no_model,
         backend=backend and backend.value,

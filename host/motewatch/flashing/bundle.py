@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from mote.protocol import PAYLOAD_LIMIT, REPORT_START_SIZE, SAMPLE_START_SIZE
-from motequant.mpy import BYTECODE
 from motewatch.errors import UserError
 from motewatch.flashing.linker import link
 from motewatch.models import Column, Model
@@ -100,8 +99,6 @@ def firmware_source(settings: dict[str, Any], arch: str, rom_names: Sequence[str
         **{f"radio_{kind}": kind in kinds for kind in ("uart", "udp", "espnow")},
     }
     architectures = defaultdict(lambda: arch, {module: "" for module, used in is_used.items() if not used})
-    if settings.get("SMALL_TALLY"):
-        architectures["tally"] = BYTECODE
     entry = "member" if role == "member" else "boot"
     return link(entry, architectures, settings | {"IS_RELAY": role == "relay"}, rom_names)
 

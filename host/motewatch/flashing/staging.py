@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from mote.protocol import HEAP_RESERVE, TRUSTED
@@ -25,19 +25,13 @@ _board = _mote.{start}()
 gc.collect()
 print(gc.mem_free())
 """
-_SMALL_HEAP = 36 << 10
-# What a small heap can do without, in the order in which it is given up, and what the user is told.
-_ECONOMIES: list[tuple[dict[str, Any], list[str]]] = [
-    ({}, []),
-    ({"SMALL_TALLY": True}, []),  # counting as bytecode is slower, and 2 KB smaller
-    (
-        {"SMALL_TALLY": True, "SAMPLES_PER_THOUSAND": 0, "UPDATE_LIMIT": 0},
-        [
-            "The heap is too small for this model and all of the firmware. The head detects and reports, "
-            "but sends no samples for labelling, and takes a new model only through `flash`."
-        ],
-    ),
-]
+# What a head with a very small heap does without.
+_LEAN = {"SAMPLES_PER_THOUSAND": 0, "UPDATE_LIMIT": 0}
+_LEAN_SAVING = 1536  # of the reserve: it keeps no samples
+_LEAN_NOTE = (
+    "The heap is too small for this model and all of the firmware. The head detects and reports, "
+    "but sends no samples for labelling, and takes a new model only through `flash`."
+)
 
 
 @dataclass(frozen=True)
@@ -71,21 +65,22 @@ class Staging:
         # The count of updates carries on, so that none from before can be replayed.
         serial = json.loads(slots)[2] + 1 if slots else 1
         self.storage.write(f"{self.side}slots", json.dumps([0, TRUSTED, serial]).encode())
-        # In the smallest heaps, a faster model is worth more than faster counting.
-        first = 1 if self.facts.heap < _SMALL_HEAP else 0
-        # A head with members must be able to take a new roster, so it keeps its updates.
-        for economy, notes in _ECONOMIES[first : 2 if settings["RADIO"] else None]:
-            if staged := self._fit(settings | economy, builds, idle):
-                # If the model's file should ever go bad, the head still collects and can be updated.
-                self.storage.write(f"{self.side}1.mpy", idle.mpy)
-                return replace(staged, notes=notes)
-        raise UserError(f"The model does not fit this board: {self.problem}. Train a smaller one.")
+        staged = self._fit(settings, builds, idle)
+        # A head with members must be able to take a new roster, so it is never made lean.
+        if not staged and not settings["RADIO"] and (staged := self._fit(settings | _LEAN, builds, idle)):
+            staged.notes.append(_LEAN_NOTE)
+        if not staged:
+            raise UserError(f"The model does not fit this board: {self.problem}. Train a smaller one.")
+        # If the model's file should ever go bad, the head still collects and can be updated.
+        self.storage.write(f"{self.side}1.mpy", idle.mpy)
+        return staged
 
     def _fit(
         self, settings: dict[str, Any], builds: Callable[[int], Iterator[Build]], idle: Build
     ) -> Staged | None:
         self.storage.write(f"{self.side}0.mpy", idle.mpy)
-        left = self.stage(settings).free_heap
+        saving = 0 if settings["UPDATE_LIMIT"] else _LEAN_SAVING
+        left = self.stage(settings).free_heap + saving
         self.problem = (
             f"of its {self.facts.heap:,} B of heap, the firmware leaves {max(left - HEAP_RESERVE, 0):,} B"
         )
@@ -93,7 +88,7 @@ class Staging:
             self.say(f"Trying {build.description}")
             self.storage.write(f"{self.side}0.mpy", build.mpy)
             try:
-                if (free_heap := self._try_out("start")) >= HEAP_RESERVE:
+                if (free_heap := self._try_out("start")) + saving >= HEAP_RESERVE:
                     return Staged(free_heap, build.description)
             except BoardError as error:
                 if "MemoryError" not in str(error):
