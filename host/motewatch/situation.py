@@ -30,7 +30,7 @@ def situation(site: Site, now: float | None = None) -> dict[str, Any]:
     heads = _heads(db, now)
     totals = _by_class(db.execute("SELECT class, sum(verdicts) FROM totals GROUP BY class"))
     recent = db.execute(
-        "SELECT class, sum(verdicts) FROM timeline WHERE head = 0 AND seconds = 60 AND time >= ? GROUP BY class",
+        "SELECT class, sum(verdicts) FROM timeline WHERE head = 0 AND seconds = 60 AND time >= ? GROUP BY 1",
         (now - RECENT_SECONDS,),
     )
     return {

@@ -41,7 +41,8 @@ def timeline(site: Site, span: Span, head: int | None, node: int | None) -> dict
     seconds = 60 if axis["step"] < _HOUR else _HOUR
     source = _NODE if node is not None else _HEAD_BY_MINUTE if head and seconds == 60 else _ROLLED_UP
     rows = site.db.execute(
-        f"SELECT {_PLACE} AS place, class, is_attack, sum(verdicts) FROM ({source}) GROUP BY place, class, is_attack",
+        f"SELECT {_PLACE} AS place, class, is_attack, sum(verdicts) FROM ({source})"
+        " GROUP BY place, class, is_attack",
         {**axis, "head": head or 0, "node": node, "seconds": seconds},
     )
     # A class keeps its place in this order, and so its colour, from page to page.

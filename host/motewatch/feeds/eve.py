@@ -34,7 +34,7 @@ _NEW_ALERTS = f"""
 
 
 class EveFeed:
-    """Lines go to disk before the database notes them. After a crash between the two, the file's end tells."""
+    """Lines are on disk before the database notes them. After a crash in between, the file's end tells."""
 
     def __init__(self, site: Site, path: Path) -> None:
         self.site, self.path = site, path
@@ -102,5 +102,5 @@ def event(site: Site, alert: sqlite3.Row) -> dict[str, Any]:
 
 
 def _address(site: Site, node: int) -> str:
-    """Collectors sort by IP address and motes have none, so each gets a private one that ends in its number."""
+    """Collectors sort by IP address, and motes have none. Each gets a private one, from its number."""
     return str(ipaddress.IPv6Address(int(f"fd{site.keys.site_id[:10]}", 16) << 80 | node))

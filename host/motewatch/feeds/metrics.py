@@ -21,7 +21,9 @@ _COUNTERS = (
     ("verdicts", "Records judged on heads.", "SELECT head, class, verdicts FROM totals"),
     ("dropped_frames", "Frames that the sink dropped.", "SELECT cause, frames FROM drops"),
 )
-_OPEN_ALERTS = "SELECT source, kind, count(*) FROM alerts INDEXED BY open_alerts WHERE ended IS NULL GROUP BY source, kind"
+_OPEN_ALERTS = (
+    "SELECT source, kind, count(*) FROM alerts INDEXED BY open_alerts WHERE ended IS NULL GROUP BY 1, 2"
+)
 _HEALTH = {
     "free_heap": ("head_free_heap_bytes", "Free heap."),
     "free_flash": ("head_free_flash_bytes", "Free flash."),

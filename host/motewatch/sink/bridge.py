@@ -51,7 +51,7 @@ class Bridge:
             self._connection.publish(f"up/{self.name}", frame)
 
     def _send_down(self, topic: str, frame: bytes) -> None:
-        """Only to a head that has spoken: a port that has not may be a REPL, which would run what it is sent."""
+        """Only to a head that has spoken. Another port may be a REPL, which would run what it is sent."""
         if topic == "wake":
             self._wake_heads()
         elif wire.is_well_formed(frame) and frame[0] in _DOWNWARD:

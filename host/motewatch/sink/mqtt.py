@@ -44,7 +44,7 @@ def parse_broker(
     authority: Path | None = None,
     certificate: Path | None = None,
 ) -> Broker:
-    """From mqtt[s]://[USER[:PASSWORD]@]HOST[:PORT][/PREFIX]. No message repeats it, for the password's sake."""
+    """From mqtt[s]://[USER[:PASSWORD]@]HOST[:PORT][/PREFIX]. No message repeats it: it may be secret."""
     usage = "Give the broker as mqtt://HOST or mqtts://USER@HOST:PORT/PREFIX."
     try:
         parts = urlsplit(url.strip() if "://" in url else f"mqtt://{url.strip()}")
@@ -121,7 +121,8 @@ class Connection:
             ) from None
         except OSError as error:
             raise UserError(
-                f"Cannot reach the broker at {address}: {error.strerror or error}. Check its address, or give --wait."
+                f"Cannot reach the broker at {address}: {error.strerror or error}. "
+                "Check its address, or give --wait."
             ) from None
         self._client.loop_start()
         if trouble := outcomes.get():  # the keepalive bounds this wait

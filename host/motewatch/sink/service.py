@@ -56,7 +56,8 @@ def running_console(
         stack.enter_context(serving(build_app(console, token, hosts), listener, certificate))
         stack.callback(console.close)
         host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(address.host, address.host)
-        yield f"{'https' if certificate else 'http'}://{Address(host, listener.getsockname()[1])}/#token={token}"
+        scheme = "https" if certificate else "http"
+        yield f"{scheme}://{Address(host, listener.getsockname()[1])}/#token={token}"
 
 
 def _host_names(address: Address) -> list[str]:

@@ -39,10 +39,11 @@ def alerts(
     """Newest first. With `after`, oldest first, so that a script can follow on from the last id it saw."""
     filters = {"alerts.node = ?": node, "alerts.head = ?": head, "id > ?": after, "id < ?": before}
     given = {condition: value for condition, value in filters.items() if value is not None}
+    order = "DESC" if after is None else "ASC"
     index = "INDEXED BY open_alerts" if state == "open" else ""
     rows = console.site.db.execute(
         f"SELECT {ALERT_FIELDS} FROM alerts {index} LEFT JOIN boards USING (node)"
-        f" WHERE {' AND '.join([_STATES[state], *given])} ORDER BY id {'DESC' if after is None else 'ASC'} LIMIT ?",
+        f" WHERE {' AND '.join([_STATES[state], *given])} ORDER BY id {order} LIMIT ?",
         [*given.values(), limit],
     )
     return [describe_alert(row) for row in rows]

@@ -19,7 +19,8 @@ function plot(axis, labels, marks) {
 }
 
 function roundUp(value) {
-  const unit = 10 ** Math.floor(Math.log10(Math.max(value, 10)));
+  if (value <= 10) return Math.max(2 * Math.ceil(value / 2), 4);
+  const unit = 10 ** Math.floor(Math.log10(value));
   return unit * [1, 2, 3, 4, 6, 8, 10].find((times) => times * unit >= value);
 }
 

@@ -5,26 +5,30 @@ import { count, titled } from "./format.js";
 
 const GOLDEN_ANGLE = Math.PI * (3 - Math.sqrt(5));
 const MARGIN = 30;
-const NAMED_LIMIT = 24; // labels beyond this many would hide the map
+const WIDTH_A_LABEL = 28; // more labels than this allows would hide the map
 const STATES = { attack: "Attacker", fault: "Fault", silent: "Silent", well: "Well", unknown: "Head not reporting" };
 
 export function networkMap({ clusters }) {
   const width = matchMedia("(max-width: 760px)").matches ? 340 : 680;
-  const box = { width, height: width < 400 ? 320 : 390 };
+  const box = { width, height: width < 400 ? 320 : 380 };
   const isPlaced = clusters.every(hasPosition);
   const placed = (isPlaced ? byPosition : inGrid)(clusters, box);
   const nodes = placed.flatMap((cluster) => cluster.nodes ?? []);
+  const [top, bottom] = isPlaced ? extent([...placed, ...nodes], "y") : [0, box.height];
+  const [from, to] = [Math.max(top - MARGIN, 0), Math.min(bottom + MARGIN, box.height)];
   const size = Math.max(1.6, Math.min(6.5, 0.15 * Math.sqrt((box.width * box.height) / (nodes.length || 1))));
+  const room = width / WIDTH_A_LABEL;
   const troubled = nodes.filter((node) => node.alert);
   const shown = new Set([...nodes, ...placed].map((each) => each.state)).add("attack").add("well");
   return [
     svg(
       "svg.map",
-      { viewBox: `0 0 ${box.width} ${box.height}`, role: "group", "aria-label": "Map of clusters and nodes" },
+      { viewBox: `0 ${from} ${box.width} ${to - from}`, role: "group", "aria-label": "Map of clusters and nodes" },
       placed.map((cluster) => ground(cluster, isPlaced)),
-      nodes.filter((node) => !node.alert).map((node) => dot(node, size, false)),
-      placed.map((cluster) => headMark(cluster, placed.length <= NAMED_LIMIT / 2)),
-      troubled.map((node) => dot(node, size + 1, troubled.length <= NAMED_LIMIT)),
+      nodes.filter((node) => !node.alert).map((node) => dot(node, size)),
+      placed.map((cluster) => headMark(cluster, placed.length <= room / 2)),
+      troubled.map((node) => dot(node, size + 1)),
+      troubled.length <= room && numbers(troubled, size + 1),
     ),
     h(
       "ul.legend",
@@ -35,6 +39,7 @@ export function networkMap({ clusters }) {
 }
 
 const hasPosition = (entry) => entry.x !== null && entry.y !== null;
+const extent = (points, axis) => [Math.min, Math.max].map((pick) => pick(...points.map((point) => point[axis])));
 
 function inGrid(clusters, box) {
   const cellFor = (columns) => Math.min(box.width / columns, box.height / Math.ceil(clusters.length / columns));
@@ -49,10 +54,7 @@ function inGrid(clusters, box) {
 function byPosition(clusters, box) {
   const points = clusters.flatMap((cluster) => [cluster, ...(cluster.nodes ?? [])]).filter(hasPosition);
   if (points.length < 2) return inGrid(clusters, box);
-  const [[left, right], [bottom, top]] = ["x", "y"].map((axis) => {
-    const all = points.map((point) => point[axis]);
-    return [Math.min(...all), Math.max(...all)];
-  });
+  const [[left, right], [bottom, top]] = [extent(points, "x"), extent(points, "y")];
   const radius = 0.3 * Math.sqrt((box.width * box.height) / clusters.length);
   const margin = clusters.some((cluster) => cluster.nodes?.some((node) => !hasPosition(node))) ? radius : MARGIN;
   const scale = Math.min((box.width - 2 * margin) / (right - left || 1e-9), (box.height - 2 * margin) / (top - bottom || 1e-9));
@@ -85,7 +87,7 @@ function ground(cluster, isPlaced) {
   ];
 }
 
-function dot(node, size, isNamed) {
+function dot(node, size) {
   const words = [titled("Node", node), node.alert ?? STATES[node.state]].join(": ");
   return svg(
     `a.node.${node.state}`,
@@ -93,13 +95,21 @@ function dot(node, size, isNamed) {
     svg("title", words),
     node.state === "attack" && svg("circle.halo", { cx: node.x, cy: node.y, r: 2.1 * size }),
     svg("circle", { cx: node.x, cy: node.y, r: size }),
-    isNamed && svg("text", { x: node.x, y: node.y - 1.5 * size - 4 }, node.node),
   );
+}
+
+// Each above its node, or below if another troubled node is in the way.
+function numbers(nodes, size) {
+  return nodes.map((node) => {
+    const isInTheWay = (other) => Math.abs(other.x - node.x) < 22 && other.y < node.y && other.y > node.y - 28;
+    const y = nodes.some(isInTheWay) ? node.y + 1.5 * size + 12 : node.y - 1.5 * size - 4;
+    return svg(`text.number.${node.state}`, { x: node.x, y }, node.node);
+  });
 }
 
 // Where members are not drawn, a head takes the colour of the worst among them.
 function headMark(cluster, isNamed) {
-  const half = cluster.nodes ? Math.min(9, cluster.radius / 4) : Math.min(18, 0.8 * cluster.radius);
+  const half = cluster.nodes ? Math.min(9, cluster.radius / 7 + 1) : Math.min(18, 0.8 * cluster.radius);
   const state = cluster.nodes ? cluster.state : worst(cluster);
   const troubles = Object.entries(cluster.troubled).map(([each, many]) => `${STATES[each]}: ${many}`);
   return svg(

@@ -2,7 +2,7 @@
 
 import { get, post } from "../api.js";
 import { h } from "../dom.js";
-import { count, moment, number, percent } from "../format.js";
+import { moment, number, percent } from "../format.js";
 import { button, card, empty, facts, headLink, heading, nodeLink, refresh, toast, values } from "../parts.js";
 
 const FETCHED = 100;
@@ -29,7 +29,7 @@ export async function load({ query }) {
   ]);
   mine.queue.push(...more.filter((record) => !mine.met.has(record.id)));
   more.forEach((record) => mine.met.add(record.id));
-  mine.classes = [...new Set([...mine.classes, ...summary.classes])];
+  mine.classes = [...new Set([summary.normal ?? summary.classes[0], ...mine.classes, ...summary.classes])];
   return summary;
 }
 
@@ -130,7 +130,7 @@ function progress(summary) {
     );
   };
   return [
-    h("p.total", h("b", number(summary.labelled)), ` in all, and ${count(summary.untrained, "label")} new to the model`),
+    h("p.total", h("b", number(summary.labelled)), ` in all, ${number(summary.untrained)} since the last retraining`),
     facts(Object.entries(summary.by_class).map(([name, many]) => [name, number(many)])),
     summary.batches.length > 0 && [h("h3", "Latest"), h("ul.alerts", summary.batches.slice(0, 5).map(batch))],
   ];

@@ -3,13 +3,15 @@
 import { get, post } from "../api.js";
 import { readingsChart, timelineChart } from "../charts.js";
 import { h } from "../dom.js";
-import { capital, cell, count, duration, kilobytes, moment, number, percent, titled } from "../format.js";
+import { cell, count, duration, kilobytes, moment, number, percent, titled } from "../format.js";
 import { networkMap } from "../map.js";
 import {
   SPANS, act, alertName, alertPill, alertTable, card, choices, empty, facts, headLink, heading, notice, pill,
   since, table, toast, values,
 } from "../parts.js";
 import { fitPill, lastHeard, modelName, statePill } from "./heads.js";
+
+const ROLES = { head: "It judges the nodes of its cluster", member: "Member", relay: "Relay" };
 
 export async function load({ id, query }) {
   const path = `nodes/${encodeURIComponent(id)}`;
@@ -30,7 +32,7 @@ export async function load({ id, query }) {
 export function view({ node, alerts, timeline, records, readings, map, explained }, status, route) {
   const head = status.heads.find((each) => each.node === node.node);
   const open = alerts.filter((alert) => !alert.ended && alert.node === node.node);
-  const about = [node.role ? capital(node.role) : "Known from its head's reports", node.head && [" · watched by ", headLink(node.head)]];
+  const about = [ROLES[node.role] ?? "Known from its head's reports", node.head && [" · watched by ", headLink(node.head)]];
   const spans = choices(route, "span", SPANS, route.query.span ?? "hour");
   return [
     heading(titled(node.role === "head" ? "Head" : "Node", node), about, node.revoked && pill("silent", "Revoked"), open.map(alertPill)),

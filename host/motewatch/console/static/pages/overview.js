@@ -36,7 +36,7 @@ function banner(status, map) {
       ".figures",
       figure(`${number(reporting)}/${number(status.heads.length)}`, "heads reporting"),
       figure(short(sum(map.clusters.map((cluster) => cluster.members))), "nodes"),
-      figure(short(sum(Object.values(status.verdicts_last_hour))), "records this hour"),
+      figure(short(sum(Object.values(status.verdicts_last_hour))), "records, last hour"),
     ),
   );
 }

@@ -1,0 +1,127 @@
+"""Simulated heads for the sink's benchmark: the firmware's own parcels and frames, over loopback UDP."""
+
+import random
+import socket
+import struct
+import time
+from collections import deque
+from types import SimpleNamespace
+from typing import Any
+
+from mote import protocol, wire
+from mote.outbox import Outbox
+from mote.protocol import ALERT_LANE, ELEMENT_LANE, SAMPLE_LANE
+
+MEMBERS = 250
+RETRY_SECONDS = 0.3  # the firmware's default
+WINDOW_RECORDS = 500
+
+
+def member(head: int, number: int) -> int:
+    return 1000 * head + 1 + number
+
+
+class Head:
+    """Reports every record, a fifth of them as random draws. It has one parcel in flight, as a board has."""
+
+    def __init__(self, node: int, key: bytes, boot: int, normal: int, link: socket.socket) -> None:
+        self.node, self.key, self.normal, self.link = node, key, normal, link
+        self.clock: Any = SimpleNamespace(boot=boot, age=0, lost=[0] * protocol.LANES, save=lambda: None)
+        self.parcels: deque[bytes] = deque()
+        spool: Any = SimpleNamespace(append=lambda lane, parcels: self.parcels.extend(parcels))
+        self.outbox = Outbox(self.clock, spool, 1)
+        self.started = time.monotonic()
+        self.records = self.sequence = self.first_sequence = 0
+        self.sent_at = 0.0
+
+    def report(self, packed: bytes) -> None:
+        self.records += 1
+        node, reason = member(self.node, random.randrange(MEMBERS)), int(self.records % 5 == 0)
+        start = struct.pack(protocol.SAMPLE_START, node, 0, self.clock.age, 1, self.normal, 250, reason)
+        self.outbox.add(SAMPLE_LANE, protocol.SAMPLE, start + packed)
+        if self.records % WINDOW_RECORDS == 0:
+            counts = struct.pack(protocol.COUNT_ITEM, self.normal, WINDOW_RECORDS)
+            window = struct.pack(protocol.WINDOW_BODY, 10, WINDOW_RECORDS, 250 * WINDOW_RECORDS)
+            self.outbox.add(ELEMENT_LANE, protocol.COUNTS, counts, True)
+            self.outbox.add(ELEMENT_LANE, protocol.WINDOW, window)
+            self.outbox.seal(ELEMENT_LANE)
+        if self.outbox.waiting:
+            self.outbox.save()
+
+    def alert(self, node: int, kind: int, packed: bytes) -> None:
+        self.outbox.add(ALERT_LANE, protocol.ALERT, struct.pack(protocol.ALERT_START, node, kind, 1) + packed)
+        self.outbox.seal(ALERT_LANE)
+
+    def poll(self, now: float) -> None:
+        if self.parcels and (not self.first_sequence or now - self.sent_at > RETRY_SECONDS):
+            self.clock.age = int(now - self.started)
+            self.sequence, self.sent_at = self.sequence + 1, now
+            self.first_sequence = self.first_sequence or self.sequence
+            payload = struct.pack("<I", self.clock.age) + self.parcels[0]
+            self.link.send(
+                wire.seal(self.key, protocol.UPLOAD, self.node, self.clock.boot, self.sequence, payload)
+            )
+
+    def receive(self, frame: bytes) -> None:
+        kind, _, boot, sequence = wire.header(frame)
+        assert wire.unseal(self.key, frame) is not None
+        if kind == protocol.STORED and 0 < self.first_sequence <= sequence:
+            self.parcels.popleft()
+            self.first_sequence = 0
+        elif kind == protocol.COMMAND:  # the sink asks only for its health
+            health = dict.fromkeys(protocol.HEALTH, 0) | {
+                "model": 1,
+                "free_heap": 20_000,
+                "uptime": self.clock.age,
+            }
+            answer = b"\0" + struct.pack(f"<{len(health)}i", *health.values())
+            kind = protocol.ANSWER if boot == self.clock.boot else protocol.RETRY_COMMAND
+            self.link.send(wire.seal(self.key, kind, self.node, self.clock.boot, sequence, answer, frame))
+
+
+class Crowd:
+    """Many heads behind one socket."""
+
+    def __init__(self, keys: dict[int, bytes], normal: int, port: int) -> None:
+        self.link = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        self.link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)
+        self.link.connect(("127.0.0.1", port))
+        self.link.settimeout(0.005)
+        boot = int(time.time()) % 2**30  # later than that of any earlier run
+        self.heads = {node: Head(node, key, boot, normal, self.link) for node, key in keys.items()}
+
+    def run(self, records: list[bytes], seconds: float, rate: float) -> int:
+        """Offer up to `rate` records a second, wait until all are acknowledged, and return how many."""
+        started, offered, next_round = time.monotonic(), 0, 0.0
+        while (now := time.monotonic()) < started + seconds:
+            if now >= next_round:
+                next_round = now + 0.005
+                for head in sorted(self.heads.values(), key=lambda head: head.records):
+                    while len(head.parcels) < 2 and offered < rate * (now - started):
+                        for _ in range(4):
+                            head.report(records[offered % len(records)])
+                            offered += 1
+                    head.poll(now)
+            self.listen()
+        for head in self.heads.values():
+            head.outbox.seal(SAMPLE_LANE)
+            head.outbox.save()
+        self.drain()
+        return offered
+
+    def drain(self, patience: float = 30) -> None:
+        deadline = time.monotonic() + patience
+        while waiting := [head for head in self.heads.values() if head.parcels]:
+            assert time.monotonic() < deadline, "the sink does not answer"
+            for head in waiting:
+                head.poll(time.monotonic())
+            self.listen()
+
+    def listen(self) -> None:
+        try:
+            frame = self.link.recv(protocol.FRAME_LIMIT)
+        except TimeoutError:
+            return
+        head = self.heads[wire.header(frame)[1]]
+        head.receive(frame)
+        head.poll(time.monotonic())
