@@ -28,6 +28,7 @@ class Detector:
         self.channels = tuple(
             _Channel(self.words, slots, neighbours, threshold, rate) for _ in range(channels)
         )
+        self._readings = tuple(channel.readings for channel in self.channels)
         self.work = self.words(LAYOUT[5] + 2 * neighbours)
         self.scores = self.words(slots * channels)  # over 256 is an alarm, and -1 is no verdict
         self.alarms = bytearray(slots * channels)  # indices into FAULTS
@@ -55,16 +56,21 @@ class Detector:
 
     def put(self, slot: int, channel: int, words: array, index: int) -> None:
         """Take the float32 whose bits are `words[index]` for the open epoch. A later one replaces it."""
-        unpack(self.channels[channel].readings, slot, words, index)
+        unpack(self._readings[channel], slot, words, index)
 
     def step(self) -> int:
         """End the epoch and judge all that were heard. Returns how many alerts opened."""
         opened = index = 0
         for channel in self.channels:
-            channel.to_fixed_point()
-            _judge_all(channel.cells, channel.cluster, channel.values, self.work)
+            channel.judge(self.work)
             opened += _publish(
-                channel.values, self.scores, self.alarms, self.alerts, index, len(self.channels)
+                channel.values,
+                len(channel.cells),
+                self.scores,
+                self.alarms,
+                self.alerts,
+                index,
+                len(self.channels),
             )
             index += 1
         return opened
@@ -90,28 +96,31 @@ class _Channel:
         self.values = words(slots)  # an epoch's readings in fixed point, and then its verdicts
         self.readings = words(1 + 2 * slots)
 
-    def to_fixed_point(self) -> None:
+    def judge(self, work: array) -> None:
+        slots = len(self.cells)
+        if vote(self.readings, slots):
+            self._rescale(slots)
+        convert(self.readings, slots, self.values)
+        _judge_all(self.cells, self.cluster, self.values, work)
+
+    def _rescale(self, slots: int) -> None:
         scaled, pairs, header, place, heard, _ = LAYOUT
-        readings, slots = self.readings, len(self.cells)
-        majority = vote(readings, slots)
-        if majority < 0:
+        if vote(self.readings, slots) < 0:
             # Most readings have shrunk to a few bits, so what was learnt is too coarse to keep.
-            readings[0] = 0
+            self.readings[0] = 0
             for slot in range(slots):
                 self.forget(slot)
         shift = 0
-        while majority and vote(readings, slots) > 0:
-            readings[0] += 1
+        while vote(self.readings, slots) > 0:
+            self.readings[0] += 1
             shift = min(shift + 1, 30)
-        if shift:
-            for slot in range(slots):
-                cell = self.cells[slot]
-                for index in range(len(cell)):
-                    if index < scaled or (index > pairs and (index - pairs) % 3):
-                        cell[index] >>= shift
-                for index in range(heard):
-                    self.cluster[header + place * slot + index] >>= shift
-        convert(readings, slots, self.values)
+        for slot in range(slots):
+            cell = self.cells[slot]
+            for index in range(len(cell)):
+                if index < scaled or (index > pairs and (index - pairs) % 3):
+                    cell[index] >>= shift
+            for index in range(heard):
+                self.cluster[header + place * slot + index] >>= shift
 
     def forget(self, slot: int) -> None:
         _, pairs, header, place, _, _ = LAYOUT
@@ -144,10 +153,13 @@ def _judge_all(cells: object, cluster: object, values: ptr32, work: object):
 
 
 @micropython.viper
-def _publish(verdicts: object, scores: ptr32, alarms: ptr8, alerts: ptr8, index: int, stride: int) -> int:
+def _publish(
+    verdicts: ptr32, slots: int, scores: ptr32, alarms: ptr8, alerts: ptr8, index: int, stride: int
+) -> int:
     opened = 0
-    for packed in verdicts:
-        verdict = int(packed)
+    slot = 0
+    while slot < slots:
+        verdict = verdicts[slot]
         alert = verdict >> 4 & 7
         if alert and not alerts[index]:
             opened += 1
@@ -155,4 +167,5 @@ def _publish(verdicts: object, scores: ptr32, alarms: ptr8, alerts: ptr8, index:
         alarms[index] = verdict & 7
         alerts[index] = alert
         index += stride
+        slot += 1
     return opened

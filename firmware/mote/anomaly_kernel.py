@@ -164,7 +164,7 @@ def _consult(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
         pair += 3
     count = (end - _SORTED) >> 1
     work[_WITNESSES] = count
-    work[_MOVING] = 128
+    work[_MOVING] = 160
     work[_SPATIAL] = work[_TEMPORAL] = (
         value - cell[_LEVEL] - cell[_TREND] * (cell[_GAP] + 1 if cell[_GAP] < 8 else 8)
     )
@@ -204,7 +204,7 @@ def _test(cell: ptr32, cluster: ptr32, work: ptr32) -> bool:
     residual = spatial + (dispute * (cell[_BLEND] >> 8) >> 8)
     if dispute < 0:
         dispute = 0 - dispute
-    if dispute > scale * 6:
+    if dispute > scale * 6 and cell[_BLEND] > 2 * cell[_TRACKING]:
         residual = spatial  # the past is no guide after a leap that the neighbours made too
     if work[_WITNESSES] < 3 and dispute > scale * 2:
         # Too few to outvote a liar, so the reading must surprise both its neighbours and its past.
@@ -381,9 +381,9 @@ def _test_drift(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
 
 @micropython.viper
 def _test_stuck(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
-    """A repeated value is evidence only in so far as the neighbours' values change."""
+    """A repeated value is evidence only while most of the neighbours' values change."""
     run = cell[_RUN]
-    limit = (1024 + cell[_USUAL_RUN] * 12) * (cluster[_THRESHOLD] >> 14) // 206
+    limit = (768 + cell[_USUAL_RUN] * 12) * (cluster[_THRESHOLD] >> 14) // 206
     seen = cell[_SEEN]
     if cluster[place + _HEARD] == 2:
         usual = cell[_USUAL_RUN]
@@ -391,8 +391,8 @@ def _test_stuck(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
         cell[_USUAL_RUN] = usual if usual < 1 << 16 else 1 << 16
         cell[_RUN] = 0
         return
-    if run < _BIG:
-        cell[_RUN] = run = run + work[_MOVING]
+    if run < _BIG and work[_MOVING] > 128:
+        cell[_RUN] = run = run + work[_MOVING] * 2 - 256
     if run > limit and seen >= 2 * _COMMISSIONING:
         work[_SCORE] = 257 + ((run - limit) << 8) // limit
         work[_ALARM] = STUCK

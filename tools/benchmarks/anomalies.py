@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.anomalies import Detection, by_counts, by_dislocation, detect
+from motewatch.anomalies import by_counts, by_dislocation, detect
 from motewatch.anomalies.grid import Grid
 from motewatch.anomalies.neighbours import nearest
 from motewatch.anomalies.recording import Recording
@@ -232,31 +232,27 @@ def stages(shared: Path) -> None:
     clean = recording.readings[:, members, 0]
     spiked, _ = inject(clean, is_sound[members], FAULTS["spike"], 150)
 
-    def row(name: str, found: Detection, sent: Floats, size: int) -> None:
-        is_sent, is_spike = np.isfinite(sent) & found.sampled[:, None], np.abs(spiked - clean) > 0
-        rebuilt = np.column_stack(
-            [
-                np.interp(range(len(own)), np.flatnonzero(at), own[at])
-                for own, at in zip(clean.T, (is_sent & ~is_spike).T, strict=True)
-            ]
-        )
-        error = np.where(is_sent & ~is_spike, sent, rebuilt) - clean
-        print(
-            f"| {name} | {is_sent.sum() * size / (4 * np.isfinite(clean).sum()):.0%} "
-            f"| {np.sqrt(np.nanmean(error**2)):.3f} | {found.alarms[is_sent & ~is_spike].mean():.1%} "
-            f"| {1 - found.alarms[is_sent & is_spike].mean():.1%} |"
-        )
+    is_spike = np.abs(spiked - clean) > 0
+
+    def row(name: str, ticks: NDArray[np.intp], sent: Floats, size: int) -> None:
+        """The error is that of the curve through the sound readings that were sent."""
+        alarms, is_sound = detect(sent[ticks]).alarms, (np.isfinite(sent) & ~is_spike)[ticks]
+        curves = [
+            np.interp(range(len(sent)), ticks[at], own[ticks[at]])
+            for own, at in zip(sent.T, is_sound.T, strict=True)
+        ]
+        error = np.sqrt(np.nanmean((np.transpose(curves) - clean)[~is_spike] ** 2))
+        share = np.isfinite(sent[ticks]).sum() * size / (4 * np.isfinite(clean).sum())
+        missed = 1 - alarms[is_spike[ticks]].mean()
+        print(f"| {name} | {share:.0%} | {error:.3f} | {alarms[is_sound].mean():.1%} | {missed:.1%} |")
 
     print("| Stage | Bytes of readings | RMS error | False alarms | Sampled spikes missed |")
-    row("None", detect(spiked), spiked, 4)
-    adaptive = detect(spiked, adaptive_sampling=True)
-    row("Adaptive sampling", adaptive, spiked, 4)
-    ticks = np.linspace(0, len(clean) - 1, adaptive.sampled.sum()).astype(int)
-    thinned = np.where(np.isin(np.arange(len(clean)), ticks)[:, None], spiked, np.nan)
-    row("Even sampling, as often", detect(thinned), thinned, 4)
+    every, chosen = np.arange(len(clean)), np.flatnonzero(detect(spiked, adaptive_sampling=True).sampled)
+    row("None", every, spiked, 4)
+    row("Adaptive sampling", chosen, spiked, 4)
+    row("Even sampling, as often", np.linspace(0, len(clean) - 1, len(chosen)).astype(np.intp), spiked, 4)
     for cells, size in ((256, 1), (4096, 2)):
-        snapped = Grid.fit(clean[:2880], cells).snap(spiked)
-        row(f"Grid of {cells}", detect(snapped), snapped, size)
+        row(f"Grid of {cells}", every, Grid.fit(clean[:2880], cells).snap(spiked), size)
 
 
 def boards(_: Path) -> None:

@@ -24,9 +24,8 @@ detector = Detector({slots}, {channels}, *{settings})
 print(loaded - empty, used() - loaded)
 words = array("I", bytes(4 * {slots} * {channels}))
 def epoch(detector, words):
-    for slot in range({slots}):
-        for channel in range({channels}):
-            detector.put(slot, channel, words, slot * {channels} + channel)
+    for cell in range(len(words)):
+        detector.put({slot_and_channel}, words, cell)
     detector.step()
 def run():
     allocated = 0
@@ -49,9 +48,7 @@ class BoardRun:
     code_bytes: int
     state_bytes: int
     allocated_bytes: int  # in all epochs together
-    instructions: (
-        float  # for each reading of one more epoch: `put`, its share of `step`, and the caller's loop
-    )
+    instructions: float  # a reading, in one more epoch: `put`, its share of `step`, and the caller's loop
 
 
 def measure(board: str, readings: ArrayLike, arch: str | None = None) -> BoardRun:
@@ -65,7 +62,12 @@ def measure(board: str, readings: ArrayLike, arch: str | None = None) -> BoardRu
             repl.write(f"lib/mote/{module}.mpy", build_module(module, target))
         repl.write("readings", values.tobytes())
         repl.soft_reset()
-        program = _PROGRAM.format(slots=slots, channels=channels, settings=board_settings(0.01, channels))
+        program = _PROGRAM.format(
+            slots=slots,
+            channels=channels,
+            settings=board_settings(0.01, channels),
+            slot_and_channel=f"cell // {channels}, cell % {channels}" if channels > 1 else "cell, 0",
+        )
         code, state = map(int, repl.exec(program).split())
         allocated = int(repl.exec("run()", timeout=300))
         dump = "with open('verdicts', 'rb') as file:\n while part := file.read(256): print(part.hex())"

@@ -143,7 +143,9 @@ class _Function:
         arguments = [argument.arg for argument in node.args.args]
         if len(arguments) > _SCRATCH:
             raise ValueError(f"{node.name} has more than {_SCRATCH} arguments")
-        self.bytes = [arg.arg for arg in node.args.args if arg.annotation and ast.unparse(arg.annotation) == "ptr8"]
+        self.bytes = [
+            arg.arg for arg in node.args.args if arg.annotation and ast.unparse(arg.annotation) == "ptr8"
+        ]
         self.variables = _busiest_first(node, arguments)
         frame = 4 * len(self.variables[4:])
         self.emit(f"{node.name}:", "push {r4, r5, r6, r7, lr}", f"sub sp, #{frame}")

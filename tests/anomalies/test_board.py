@@ -1,0 +1,207 @@
+"""The detector as a head uses it: on emulated boards, within 32 bits, and through restarts."""
+
+from array import array
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mote.anomaly import FAULTS, Detector
+from motequant.mpy import BYTECODE, cross_compile
+from motewatch.anomalies import board_settings, detect
+from motewatch.anomalies.on_board import measure
+from motewatch.anomalies.simulation import simulate_field
+from motewatch.anomalies.thumb import to_thumb
+from motewatch.emulator import Emulator
+from motewatch.repl import Repl
+
+
+def feed(detector, row):
+    words = array("I", np.asarray(row, np.float32).tobytes())
+    channels = len(detector.channels)
+    for index in range(len(words)):
+        detector.put(index // channels, index % channels, words, index)
+    return detector.step()
+
+
+def troubled(slots):
+    """Every kind of fault, in a cluster that also loses readings and outgrows its scale."""
+    readings = simulate_field(420, groups=1, size=slots)
+    readings[np.random.default_rng(0).random(readings.shape) < 0.1] = np.nan
+    readings[150::9, 0] -= 3
+    readings[200:330, 1] += 4
+    readings[200:, 2] = 21
+    readings[150:, 3] += 0.04 * np.arange(270)
+    return readings
+
+
+def hostile(seed, epochs=250, slots=5):
+    """Stretches of noise, ramps and leaps, of any size that a float32 can hold."""
+    random = np.random.default_rng(seed)
+    parts = []
+    while sum(map(len, parts)) < epochs:
+        shape = (int(random.integers(1, 90)), slots)
+        sizes = 2.0 ** random.choice([0, 0, 0, 3, 4, 5, -8, 100, -100], slots) * 2.0 ** random.choice(
+            [0, 0, 0, 20]
+        )
+        kinds = [
+            random.uniform(-1, 1, shape),
+            random.choice([-1, 1], shape),
+            np.linspace(-1, 1, shape[0])[:, None] * random.choice([-1, 1], slots),
+            random.choice([-1, 1], slots) + random.normal(0, 1e-4, shape),
+        ]
+        part = kinds[random.integers(4)] * sizes
+        part[random.random(shape) < random.choice([0, 0.5, 0.9])] = random.choice([np.nan, np.inf, 0])
+        parts.append(part)
+    return np.concatenate(parts)[:epochs]
+
+
+def assert_same_as_host(run, readings):
+    detector = Detector(*readings.shape[1:], *board_settings(0.01, readings.shape[2]))
+    for epoch, row in enumerate(readings):
+        feed(detector, row)
+        assert run.scores[epoch].tolist() == detector.scores.tolist(), epoch
+        assert (bytes(run.alarms[epoch]), bytes(run.alerts[epoch])) == (detector.alarms, detector.alerts)
+
+
+@pytest.mark.parametrize("board", ["qemu-m0", "qemu-m4"])
+def test_twenty_members_are_judged_as_on_the_host_within_the_budget(board):
+    readings = troubled(20)[..., None]
+    readings[-2:] = simulate_field(420, groups=1, size=20)[-2:, :, None]  # all are heard when it is timed
+    run = measure(board, readings)
+    assert_same_as_host(run, readings)
+    assert set(run.alarms.ravel()) == set(range(len(FAULTS)))
+    assert run.allocated_bytes == 0
+    assert run.code_bytes + run.state_bytes < 16 * 1024
+    assert board != "qemu-m4" or run.instructions <= 10_000
+
+
+@pytest.mark.parametrize(
+    ("board", "arch"), [("qemu-m0", None), ("qemu-m3", None), ("qemu-rv32", None), ("qemu-m0", BYTECODE)]
+)
+def test_every_build_agrees_with_the_host_on_hostile_readings(board, arch):
+    readings = np.dstack([np.concatenate([troubled(5), hostile(1, 600)]), hostile(2, 1020)])
+    run = measure(board, readings, arch)
+    assert_same_as_host(run, readings)
+    assert run.allocated_bytes == 0 or arch == BYTECODE  # where a float's bits are a long integer
+
+
+def test_the_api_gives_the_heads_verdicts():
+    readings = troubled(8)
+    found, detector = detect(readings), Detector(8, 1, *board_settings())
+    opened = 0
+    for epoch, row in enumerate(readings):
+        opened += feed(detector, row)
+        assert bytes(found.kinds[epoch]) == detector.alarms
+    assert opened == len(found.alerts) >= 3
+
+
+class Word(int):
+    """An integer whose arithmetic fails where a board's would wrap, or would differ from Python's."""
+
+
+def checked(name):
+    def operation(self, other):
+        assert "div" not in name or (self if name == "__rfloordiv__" else other) > 0
+        result = getattr(int, name)(self, other)
+        assert -(2**31) <= result < 2**31, f"{int(self)} {name} {int(other)}"
+        return Word(result)
+
+    return operation
+
+
+for stem in ("add", "sub", "mul", "floordiv", "lshift", "rshift", "and", "or", "xor"):
+    for method in (f"__{stem}__", f"__r{stem}__"):
+        setattr(Word, method, checked(method))
+Word.__abs__ = lambda self: Word(int.__abs__(self))
+
+
+class Words(list):
+    def __getitem__(self, index):
+        assert index >= 0
+        return Word(super().__getitem__(index))
+
+
+class CheckedDetector(Detector):
+    words = staticmethod(lambda count: Words([0] * count))
+
+
+@settings(max_examples=12)
+@given(seed=st.integers(0, 2**32), slots=st.sampled_from([1, 2, 4]), rate=st.sampled_from([0.0001, 0.1]))
+def test_nothing_overflows(seed, slots, rate):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("mote.anomaly_kernel.int", Word, raising=False)  # so that casts keep the checks
+        detector = CheckedDetector(slots, 1, *board_settings(rate))
+        for row in hostile(seed, slots=slots):
+            feed(detector, row)
+            assert all(-1 <= score <= 65535 for score in detector.scores)
+
+
+def test_state_carries_everything_over_a_restart():
+    readings = troubled(6)
+    old, new = (Detector(6, 1, *board_settings()) for _ in range(2))
+    for row in readings[:250]:
+        feed(old, row)
+    for target, source in zip(new.state, old.state, strict=True):
+        target[:] = source
+    for row in readings[250:]:
+        feed(old, row), feed(new, row)
+        assert (new.scores, new.alerts) == (old.scores, old.alerts)
+
+
+def test_a_forgotten_slot_serves_a_new_member():
+    readings, detector = simulate_field(700, groups=1, size=6), Detector(6, 1, *board_settings())
+    readings[300:400, 2] += 5
+    readings[400:, 2] -= 9
+    for row in readings[:400]:
+        feed(detector, row)
+    assert detector.alerts[2]
+    detector.forget(2)
+    feed(detector, readings[400])
+    assert detector.scores[2] == -1
+    assert not any(feed(detector, row) or any(detector.alerts) for row in readings[401:])
+
+
+def test_the_later_of_two_readings_counts():
+    readings, detector = simulate_field(101, groups=1, size=4), Detector(4, 1, *board_settings())
+    for row in readings[:100]:
+        feed(detector, row)
+    detector.put(0, 0, array("I", np.float32(99).tobytes()), 0)
+    feed(detector, readings[100])
+    assert 0 <= detector.scores[0] <= 256
+
+
+def expression(random, depth):
+    if not depth:
+        return str(random.choice(["a", "b", "c", "d", "e", "w[1]", "w[(a & 1) + 1]", 0, 7, -3, 300, -70000]))
+    left, right, leaf = expression(random, depth - 1), expression(random, depth - 1), expression(random, 0)
+    forms = [
+        *(f"({left} {sign} {leaf})" for sign in ("+", "-", "&", "|", "^", "<", "<=", "==", "!=", ">", ">=")),
+        f"({leaf} - {right})" if depth < 3 else f"abs({left})",
+        f"(({left} & 255) * {leaf} >> 8)",
+        f"({left} // ((b & 63) + 1))",
+        f"({left} >> (c & 7))",
+        f"({left} if {right} or not (a < b and {leaf}) else {leaf})",
+        f"min({left}, {leaf})",
+        f"(c + _halve({left}))" if depth < 3 else f"max({left}, {leaf})",
+    ]
+    return random.choice(forms)
+
+
+@pytest.mark.parametrize("board", ["qemu-m0", "qemu-m4"])
+def test_compiled_expressions_equal_pythons(board):
+    random = np.random.default_rng(0)
+    lines = ["def _halve(x):", " return x >> 1", "def run(w, a, b, c):", " d = a - b", " e = 3", " at = 3"]
+    for _ in range(40):
+        lines += [f" w[at] = {expression(random, 3)}", " at += 1"]
+    source, on_host = "\n".join(lines), {}
+    exec(source, on_host)
+    with Emulator(board) as emulator, Repl(emulator.port) as repl:
+        repl.write("lib/k.mpy", cross_compile(to_thumb(source, emulator.arch), "k", emulator.arch))
+        repl.exec("import k, array")
+        for a, b, c, *start in random.integers(-(10**6), 10**6, (20, 6)).tolist():
+            words = start + [0] * 40
+            printed = repl.exec(f"w = array.array('i', {words}); k.run(w, {a}, {b}, {c}); print(*w)")
+            on_host["run"](words, a, b, c)
+            assert list(map(int, printed.split())) == words
