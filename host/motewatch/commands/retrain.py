@@ -55,7 +55,7 @@ def retrain(
         from motewatch.training.report import showing_progress
 
         sources = Sources(
-            *(read_table(paths) if paths else None for paths in (data, test)), label, labels_only
+            read_table(data) if data else None, read_table(test) if test else None, label, labels_only
         )
         with showing_progress("Retraining") as progress:
             version = retraining.retrain(

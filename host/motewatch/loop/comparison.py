@@ -14,13 +14,15 @@ from motewatch.models import Model
 
 # Two trainings on the same rows differ by about this much, however many rows they are tested on.
 F1_TOLERANCE = 0.02
-FALSE_ALARM_TOLERANCE = 0.002  # and a quarter of the deployed model's rate
+FALSE_ALARM_TOLERANCE = 0.002
+SLACK, HARD_SLACK = 0.25, 1.0  # shares of the deployed model's own error, added to each tolerance
 CONFIDENCE = 0.975
 RESAMPLES = 1000
 RENAMED_SHARE = 0.25
 _BLAME_ROWS = 300
 
 Indices = NDArray[np.intp]
+Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Comparison:
     rows: Rows
     deployed: Model | None
     candidate: Model
+    is_hard: bool  # the heads chose these rows for being hard, which magnifies every difference
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -60,7 +63,7 @@ class Comparison:
 
     @cached_property
     def worse(self) -> list[int]:
-        """The classes that are worse beyond the tolerance, by a paired bootstrap over the rows."""
+        """The classes that are worse by over the tolerance, and surely worse by a paired bootstrap."""
         shape = (len(self.classes),) * 3
         outcomes = np.ravel_multi_index((self.truth, *self.verdicts), shape)
         kinds, counts = np.unique(outcomes[~self.renamed], return_counts=True)
@@ -72,13 +75,19 @@ class Comparison:
             2 * right / np.maximum(sizes + draws @ said, 1)
             for right, said in zip(hits, (old, new), strict=True)
         ]
-        is_worse = np.quantile(f1[0] - f1[1], 1 - CONFIDENCE, axis=0) > F1_TOLERANCE
+        is_worse = self._has_grown(1 - f1[0], 1 - f1[1], F1_TOLERANCE)
         # Normal rows are so many that their F1 hides a flood of false alarms. New rows are left out of
         # this: they were chosen for being hard, and a model that never alarms would win on them.
         if (normal := self.candidate.normal_class) is not None and self.name != "new":
             before, after = ((sizes - right)[:, normal] / np.maximum(sizes[:, normal], 1) for right in hits)
-            is_worse[normal] |= np.quantile(after - 1.25 * before, 1 - CONFIDENCE) > FALSE_ALARM_TOLERANCE
+            is_worse[normal] |= self._has_grown(before, after, FALSE_ALARM_TOLERANCE)
         return np.flatnonzero(is_worse).tolist()
+
+    def _has_grown(self, before: Floats, after: Floats, tolerance: float) -> NDArray[np.bool_]:
+        """Each error has a row for each resampling."""
+        allowed = tolerance + (HARD_SLACK if self.is_hard else SLACK) * before.mean(axis=0)
+        growth = after - before
+        return (growth.mean(axis=0) > allowed) & (np.quantile(growth, 1 - CONFIDENCE, axis=0) > 0)
 
     def to_json(self) -> dict[str, Any]:
         old, new = (

@@ -19,7 +19,9 @@ CUTS = 16
 CLASS_ROWS = 6000  # drawn from each class
 GROUP_ROWS = 200  # a smaller group is not cut, since its rare octaves would go unseen
 RARE = 0.03
+SPARSE_ROWS = 1000  # fewer show too little of the tails, so rare and neighbouring octaves count too
 MAX_COLUMNS = 64
+PROBES = 1000
 _EMPTY = 999
 _SMALLEST = -150  # float32 has no lower exponent
 
@@ -35,15 +37,15 @@ def octaves(records: Records, columns: Sequence[Column] = ()) -> NDArray[np.int6
     return np.where(np.isfinite(records), cells, _EMPTY).astype(np.int64)
 
 
-def fit_envelope(examples: "Examples") -> dict[str, Any] | None:
+def fit_envelope(examples: "Examples", fewest_rows: int = GROUP_ROWS) -> dict[str, Any] | None:
     """JSON values. `outside` is the share of training rows that lie outside, judged on rows kept apart."""
-    if len(examples.targets) < GROUP_ROWS:
+    if len(examples.targets) < fewest_rows:
         return None  # too few to say where records usually lie
     random = np.random.default_rng(0)
     # Weighted draws without replacement.
     order = np.argsort(random.exponential(size=len(examples.targets)) / examples.weights)
-    apart = random.random(len(order)) < 0.1
-    probes, order = order[apart][:1000], order[~apart]
+    apart = np.arange(len(order)) % 10 == 9
+    probes, order = order[apart][:PROBES], order[~apart]
     classes = [
         order[examples.targets[order] == target][:CLASS_ROWS] for target in range(len(examples.classes))
     ]
@@ -56,11 +58,28 @@ def fit_envelope(examples: "Examples") -> dict[str, Any] | None:
     for bit, group in enumerate(_groups(_logs(records), targets, mass)):
         for mask, column in zip(masks, cells[group].T, strict=True):
             seen, counts = np.unique(column, return_counts=True)
-            for cell in map(str, seen[counts > RARE * len(group)]):
+            usual = seen[counts > RARE * len(group)]
+            if len(rows) < SPARSE_ROWS:
+                usual = np.union1d(seen, usual[usual != 0, None] + [-1, 1])
+            for cell in map(str, usual):
                 mask[cell] = mask.get(cell, 0) | 1 << bit
     envelope = {"columns": {column.name: mask for column, mask in zip(columns, masks, strict=True)}}
-    strays = [strange_columns(envelope, row, columns) for row in examples.records[probes, :MAX_COLUMNS]]
-    return envelope | {"outside": round(sum(map(bool, strays)) / max(len(strays), 1), 3)}
+    return envelope | {"outside": round(share_outside(envelope, examples.records[probes], columns), 3)}
+
+
+def joined(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+    """What is inside either."""
+    groups = max(bits.bit_length() for mask in first["columns"].values() for bits in mask.values())
+    columns = {name: dict(mask) for name, mask in first["columns"].items()}
+    for name, mask in second["columns"].items():
+        for cell, bits in mask.items():
+            columns[name][cell] = columns[name].get(cell, 0) | bits << groups
+    return first | {"columns": columns}
+
+
+def share_outside(envelope: dict[str, Any], records: Records, columns: Sequence[Column]) -> float:
+    probes = records[:: max(len(records) // PROBES, 1), :MAX_COLUMNS]
+    return float(np.mean([bool(strange_columns(envelope, row, columns[:MAX_COLUMNS])) for row in probes]))
 
 
 def strange_columns(envelope: dict[str, Any], record: Records, columns: Sequence[Column]) -> list[str]:

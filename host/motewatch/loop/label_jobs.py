@@ -31,10 +31,7 @@ def list_records(site: Site, limit: int, span: Span, labelled_too: bool) -> Outc
 
     records, summary = waiting(site, limit, span, labelled_too), labels.summary(site)
     classes = ", ".join(f"{count:,} {name}" for name, count in summary["by_class"].items())
-    known = f"{summary['records']:,}" + " or more" * (summary["records"] == labels.MOST_COUNTED)
-    total = printable(
-        f"{summary['labelled']:,} of {known} records are labelled{': ' * bool(classes)}{classes}."
-    )
+    total = printable(f"Labels so far: {classes or 'none'}.")
     if not records:
         return Outcome(records, f"No record waits for a label. {total}")
     rows = [

@@ -14,7 +14,6 @@ from motewatch.site import Site
 from motewatch.situation_text import moment
 
 NAME_BYTES = 40
-MOST_COUNTED = 1_000_000  # records; counting ten million would take too long for a page
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,9 @@ class Span:
 
 def known_classes(site: Site) -> list[str]:
     """The classes of the site's models and labels, each in its first spelling."""
-    names = [name for row in site.db.execute("SELECT classes FROM models") for name in json.loads(row[0])]
+    # A rule set's last class, "unknown", is a verdict that no row has.
+    query = "SELECT coalesce(json_extract(training, '$.class_rows'), classes) FROM models"
+    names = [name for row in site.db.execute(query) for name in json.loads(row[0])]
     names += [row[0] for row in site.db.execute("SELECT DISTINCT label FROM labels")]
     spellings: dict[str, str] = {}
     for name in names:
@@ -68,9 +69,6 @@ def summary(site: Site) -> dict[str, Any]:
     )
     normal = db.execute("SELECT normal FROM models ORDER BY version DESC LIMIT 1").fetchone()
     return {
-        "records": db.execute(
-            "SELECT count(*) FROM (SELECT 1 FROM records LIMIT ?)", (MOST_COUNTED,)
-        ).fetchone()[0],
         "labelled": sum(by_class.values()),
         "untrained": untrained(site),
         "by_class": by_class,

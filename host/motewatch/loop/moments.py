@@ -29,7 +29,7 @@ def parse_span(
     end = None if until is None else _parse(until, now, True, start)
     if start and end and end < start:
         raise UserError(f"The span ends ({until}) before it starts ({since}). Swap them.")
-    return start and start.timestamp(), end and end.timestamp()
+    return start.timestamp() if start else None, end.timestamp() if end else None
 
 
 def _parse(typed: str, now: datetime, is_end: bool, start: datetime | None) -> datetime:

@@ -42,7 +42,7 @@ def waiting(
     return [
         {key: value for key, value in dict(rows[place]).items() if key not in ("layout", "packed")}
         | {"values": named_values(columns[rows[place]["layout"]], values[place], texts)}
-        for place in np.lexsort((-rarity, margins, is_repeat))[:limit].tolist()
+        for place in np.lexsort(np.array([-rarity, margins, is_repeat]))[:limit].tolist()
     ]
 
 

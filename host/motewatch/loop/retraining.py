@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
-from numpy.typing import NDArray
 
 from motewatch.errors import UserError
 from motewatch.evaluation.metrics import measure
@@ -15,6 +14,7 @@ from motewatch.loop.comparison import Comparison, blame
 from motewatch.loop.drift import Fit
 from motewatch.loop.material import Material, Sources, gather
 from motewatch.loop.rows import Rows
+from motewatch.loop.weights import envelope_of_both, label_weights
 from motewatch.models import Model
 from motewatch.site import Site, catalog
 from motewatch.training import Options, train_model
@@ -22,8 +22,6 @@ from motewatch.training.families import FAMILIES, trainer_of
 from motewatch.training.options import Progress
 from motewatch.training.study import note_held_out
 
-LABEL_SHARE = 0.25  # a few labels are weighted up to this share of the original rows,
-MOST_WEIGHT = 20  # but none counts for more rows than this
 _SUSPECT_SHARE = 0.1
 
 
@@ -57,13 +55,18 @@ def _retrain(site: Site, sources: Sources, choices: Choices, progress: Progress)
     options = _options(material.deployed, choices)
     candidate = _train(material, options, progress)
     comparisons = [
-        Comparison(name, rows, material.deployed, candidate) for name, rows in material.tests.items()
+        Comparison(name, rows, material.deployed, candidate, name != "old" and "old" in material.tests)
+        for name, rows in material.tests.items()
     ]
     if comparisons:
         rows = sum(material.tests.values(), Rows.none(len(material.columns)))
         scores = candidate.scores(rows.records)
         note_held_out(candidate, measure(candidate, scores, rows.label, rows.records), scores, "site")
     reasons = _objections(site, material, candidate, comparisons)
+    if reasons and len(material.original) and _is_misfit(site, material.baseline):
+        reasons.append(
+            "If the original data is of another network than this one, retrain with --labels-only."
+        )
     notes = {
         "retrained": True,
         "promoted": not reasons,
@@ -107,9 +110,9 @@ def _train(material: Material, options: Options, progress: Progress) -> Model:
             f"Every label is {names[0]}, and a model needs two classes. Mark quiet times with "
             "`motewatch label Normal --from ... --until ...`, and stage attacks with `motewatch drill`."
         )
-    weights = np.concatenate([np.ones(len(original)), _weights(original, labelled)])
+    weights = np.concatenate([np.ones(len(original)), label_weights(original, labelled, material.columns)])
     classes = material.deployed.classes if material.deployed else ()
-    return train_model(
+    candidate = train_model(
         rows.records,
         rows.label,
         material.columns,
@@ -118,16 +121,8 @@ def _train(material: Material, options: Options, progress: Progress) -> Model:
         classes=classes,
         progress=progress,
     )
-
-
-def _weights(original: Rows, labelled: Rows) -> NDArray[np.float64]:
-    """A class that the original data lacks is lifted further, towards the size of its smallest."""
-    weights = np.full(len(labelled), LABEL_SHARE * len(original) / max(len(labelled), 1))
-    names, sizes = np.unique(original.label, return_counts=True)
-    for name in np.setdiff1d(labelled.label, names) if len(original) else ():
-        members = labelled.label == name
-        weights[members] = np.maximum(weights[members], sizes.min() / members.sum())
-    return weights.clip(1, MOST_WEIGHT)
+    candidate.training["envelope"] = envelope_of_both(original, labelled, material.columns)
+    return candidate
 
 
 def _objections(site: Site, material: Material, candidate: Model, comparisons: list[Comparison]) -> list[str]:
