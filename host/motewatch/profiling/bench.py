@@ -66,7 +66,6 @@ class Bench:
 
     def load(self, source: str) -> Loaded | None:
         """None if the module does not fit the heap."""
-        self.repl.soft_reset()
         self.repl.write("model.mpy", cross_compile(source, "model", self.arch))
         self.repl.soft_reset()
         try:

@@ -75,7 +75,8 @@ def _pool_the_sums(dense: Dense, pool: Pool, name: str) -> Dense | None:
     for place in range(size):
         weights[:, place, place * dense.stride : place * dense.stride + dense.width] = dense.weights
     stride = hop * dense.stride
+    start = first * dense.stride
     return replace(
-        dense, name=name, inputs=dense.inputs[first * dense.stride :][: (count - 1) * stride + width], outputs=pool.outputs,
+        dense, name=name, inputs=dense.inputs[start : start + (count - 1) * stride + width], outputs=pool.outputs,
         weights=weights.reshape(-1, width), bias=dense.bias.repeat(size), stride=stride, pool=size,
     )  # fmt: skip

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -62,16 +61,14 @@ def _is_sparse(builder: Builder, source: Tensor) -> bool:
     return _zero(source) == 0 and not (isinstance(last, Lookup) and np.mean(last.table == 0) < 0.25)
 
 
-def _dense(
-    builder: Builder, operator: Operator, name: str, cells: Cells, stride: int, products: Any
-) -> Cells:
-    """`products` are the input's scale times the weights' scales."""
+def _dense(builder: Builder, operator: Operator, name: str, cells: Cells, stride: int) -> Cells:
     source, output, weights = _operand(operator), operator.outputs[0], _weights(operator)
     channels, width = weights.shape
     bias = -_zero(source) * weights.sum(axis=1)
     if len(operator.inputs) > 2 and operator.inputs[2] is not None:
         bias += builder.value(operator.inputs[2], "INT32").reshape(channels)
-    scaling = Scaling.of(np.broadcast_to(np.float64(products) / float(output.scale), channels))
+    factors = float(source.scale) * _operand(operator, 1).scales.astype(np.float64) / float(output.scale)
+    scaling = Scaling.of(np.broadcast_to(factors, channels))
     size = ((cells.size - width) // stride + 1) * channels
     results = builder.emit(
         Dense, name, cells.ravel(), size, weights=weights, bias=bias, stride=stride, scaling=scaling,
@@ -88,10 +85,8 @@ def _fully_connected(builder: Builder, operator: Operator) -> Cells:
     if operator.options and operator.options.weightsFormat:
         raise ModelError("its weights are shuffled")
     channels, width = weights.shape
-    # TFLite Micro multiplies a lone scale in single precision.
-    products = source.scale * weights.scales.astype(np.float32 if len(weights.scales) == 1 else np.float64)
     cells = builder.cells(source).reshape(-1, width)
-    return _dense(builder, operator, f"dense {width} to {channels}", cells, width, products)
+    return _dense(builder, operator, f"dense {width} to {channels}", cells, width)
 
 
 def _taps(length: int, size: int, stride: int, dilation: int, padding: int) -> Integers:
@@ -129,7 +124,7 @@ def _convolution(builder: Builder, operator: Operator) -> Cells:
     windows = _windows(builder, operator, weights.shape[1:3], dilation, _zero(source))
     cells, stride = _overlap(windows.reshape(-1, math.prod(weights.shape[1:])))
     name = f"convolution, {weights.shape[0]} filters of {math.prod(weights.shape[1:3])}"
-    return _dense(builder, operator, name, cells, stride, float(source.scale) * np.float64(weights.scales))
+    return _dense(builder, operator, name, cells, stride)
 
 
 def _overlap(windows: Cells) -> tuple[Cells, int]:
@@ -154,7 +149,8 @@ def _pool(builder: Builder, operator: Operator, average: bool) -> Cells:
         name = f"{'average' if average else 'max'} pool of {count}"
         inputs = chosen[chosen >= 0].reshape(-1, count)
         results[counts == count] = builder.emit(Pool, name, inputs, len(inputs), average=average)
-    return _lookup(builder, "clamp", results, LEVELS.clip(*_clamp(operator).values()))
+    low, high = _clamp(operator).values()
+    return _lookup(builder, "clamp", results, LEVELS.clip(low, high))
 
 
 def _add(builder: Builder, operator: Operator) -> Cells:

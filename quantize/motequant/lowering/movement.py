@@ -53,7 +53,7 @@ def _split(builder: Builder, operator: Operator) -> list[Value]:
 
 
 def _reverse(builder: Builder, operator: Operator) -> Value:
-    return np.flip(_moved(builder, operator), builder.numbers(operator.inputs[1]).ravel().tolist())
+    return np.flip(_moved(builder, operator), tuple(builder.numbers(operator.inputs[1]).ravel().tolist()))
 
 
 def _transpose(builder: Builder, operator: Operator) -> Value:
