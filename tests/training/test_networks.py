@@ -119,6 +119,7 @@ def test_the_papers_recipes_learn_evenly_spread_values(family):
     labels = np.where(records[:, 2] > 0, "attack", "normal")
     model = train_model(records[:1200], labels[:1200], columns(5), Options(family, "paper", effort=0.3))
     assert measure(model, model.scores(records[1200:]), labels[1200:]).accuracy > 0.9
+    assert ((model.training["aos_share"] or 1) < 1) == (family == "sae")
 
 
 def test_a_class_of_five_rows_is_learnt_among_thousands():

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
@@ -60,25 +61,28 @@ def pretrain(network: Network, sampler: Sampler, progress: Progress) -> None:
 def fit(network: Network, sampler: Sampler, progress: Progress) -> None:
     recipe, examples = sampler.recipe, sampler.rows
     descent = Descent(network.affines, recipe)
-    swapped_share = min(10 * network.inputs / len(examples.targets), MAX_SWAPPED)
     rounded = False
     for done, rows, weights in sampler:
         if not rounded and done >= 1 - recipe.rounded_share:
             rounded = True
             network.calibrate(_calibration_inputs(examples, sampler.random))
-        inputs = examples.inputs[rows]
-        if recipe.swap_inputs:
-            inputs = np.where(
-                sampler.random.random(inputs.shape, np.float32) < swapped_share, np.roll(inputs, 1, 0), inputs
-            )
-        features = network.features(inputs)
-        if recipe.dropout:
-            kept = sampler.random.random(features.shape, np.float32) >= recipe.dropout
-            features = features * torch.from_numpy(kept / np.float32(1 - recipe.dropout))
+        features = _noisy_features(network, examples.inputs[rows], sampler)
         losses = _losses(network.layers[-1](features), torch.from_numpy(examples.targets[rows]), recipe)
         descent.step(losses @ torch.from_numpy(weights), done, rounded)
         progress(done)
     network.calibrate(_calibration_inputs(examples, sampler.random))
+
+
+def _noisy_features(network: Network, inputs: NDArray[np.int8], sampler: Sampler) -> Tensor:
+    recipe, random = sampler.recipe, sampler.random
+    if recipe.swap_inputs:
+        share = min(10 * network.inputs / len(sampler.rows.targets), MAX_SWAPPED)
+        inputs = np.where(random.random(inputs.shape, np.float32) < share, np.roll(inputs, 1, 0), inputs)
+    features = network.features(inputs)
+    if not recipe.dropout:
+        return features
+    kept = random.random(features.shape, np.float32) >= recipe.dropout
+    return features * torch.from_numpy(kept / np.float32(1 - recipe.dropout))
 
 
 def _losses(logits: Tensor, targets: Tensor, recipe: Recipe) -> Tensor:
@@ -87,7 +91,7 @@ def _losses(logits: Tensor, targets: Tensor, recipe: Recipe) -> Tensor:
     return functional.cross_entropy(logits, targets, reduction="none")
 
 
-def _calibration_inputs(rows: Rows, random: np.random.Generator) -> np.ndarray:
+def _calibration_inputs(rows: Rows, random: np.random.Generator) -> NDArray[np.int8]:
     order = random.permutation(len(rows.targets))
     classes = [order[rows.targets[order] == target] for target in range(rows.targets.max() + 1)]
     return rows.inputs[np.concatenate([members[:CALIBRATION_ROWS] for members in classes])]

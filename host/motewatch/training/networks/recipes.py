@@ -72,7 +72,14 @@ def _as_published(family: str) -> Recipe:
     )
     if family == "sae":
         return replace(
-            plain, max_inputs=31, optimiser="momentum", rate=0.05, batch=128, epochs=800, pretraining=1
+            plain,
+            max_inputs=31,
+            optimiser="momentum",
+            rate=0.05,
+            batch=128,
+            epochs=800,
+            pretraining=1,
+            aos=True,
         )
     return replace(plain, optimiser="adam", rate=0.001, dropout=0.2, batch=16, epochs=25)
 
