@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from motewatch import replay, simulator
 from motewatch.addresses import Address
@@ -37,7 +38,7 @@ from motewatch.training.splits import random_split
 from motewatch.training.study import train_on_table
 
 TRAINING_ROWS, STREAM_ROWS, TEST_ROWS = 60_000, 12_000, 6000  # the most that it takes of a user's table
-FEWEST_ROWS = 200  # of the attack that it withholds
+FEWEST_ROWS = 20  # of the attack that it withholds
 NODES = 40
 
 
@@ -47,7 +48,7 @@ class Script:
 
     attack: str
     label: str
-    training: Table  # has none of the attack
+    training: Table  # has none of the attack, unless there is no other
     stream: Table
     test: Table
 
@@ -66,28 +67,28 @@ def simulated_script(attack: str | None) -> Script:
 
 
 def table_script(table: Table, label: str | None, attack: str | None) -> Script:
-    truth = table.labels(label)
+    label, truth = table.label_column(label), table.labels(label)
     counts = Counter(truth.tolist())
     normal = find_normal_class(list(counts))
     attacks = [name for place, name in enumerate(counts) if place != normal and counts[name] >= FEWEST_ROWS]
-    if normal is None or not attacks or len(counts) < 3:
+    if normal is None or not attacks:
         raise UserError(
-            f"The demo hides one attack from the first model, so {table.source} needs a class called Normal "
-            f"and two attacks, one of them with {FEWEST_ROWS} rows. Use `train` and `replay` on other tables."
+            f"The demo needs a class called Normal in {table.source}, and an attack with {FEWEST_ROWS} rows. "
+            "Use `train` and `replay` on other tables."
         )
-    attack = (
-        _choose(attack, attacks)
-        if attack
-        else min(attacks, key=lambda name: (counts[name] < len(truth) / 100, counts[name]))
-    )
+    # The rarest that makes up a hundredth of the rows, so that the stream has enough of it.
+    rarest = min(attacks, key=lambda name: (counts[name] < len(truth) / 100, counts[name]))
+    attack = _choose(attack or rarest, attacks)
     rows, parts = np.arange(len(table)), []
     for most, share in ((TEST_ROWS, 0.2), (STREAM_ROWS, 0.5), (TRAINING_ROWS, 1)):
         taken = random_split(np.unique(truth[rows], return_inverse=True)[1], min(most / len(rows), share), 0)
         parts.append(rows[taken])
         rows = rows[~taken]
     test, stream, training = parts
-    tables = (read_table(table.frame[part]) for part in (training[truth[training] != attack], stream, test))
-    return Script(attack, table.label_column(label), *tables)
+    if len(counts) > 2:
+        training = training[truth[training] != attack]
+    frame = table.frame.with_columns(pl.Series(label, truth))
+    return Script(attack, label, *(read_table(frame[part]) for part in (training, stream, test)))
 
 
 def _choose(name: str, attacks: Sequence[str]) -> str:
@@ -98,6 +99,10 @@ def _choose(name: str, attacks: Sequence[str]) -> str:
 
 
 class Demo:
+    site: Site
+    sink: Sink
+    stream: Stream  # the first, whose records get labelled
+
     def __init__(self, script: Script, board: str, show: Callable[[str], None]) -> None:
         self.script, self.board, self.show = script, board, show
         self.attack = printable(script.attack)
@@ -110,10 +115,11 @@ class Demo:
             self.site = Site(Path(stack.enter_context(tempfile.TemporaryDirectory())), create=True)
             stack.callback(self.site.db.close)
             self._flash(self._train(), board.port)
-            self.sink: Sink = stack.enter_context(serial_sink(self.site, [board.port]))
+            self.sink = stack.enter_context(serial_sink(self.site, [board.port]))
             before = self._first_contact()
             self._label()
-            self._update(self._retrain())
+            if version := self._retrain():
+                self._update(version)
             self._second_contact(before)
             if console:
                 self._serve(console)
@@ -123,7 +129,8 @@ class Demo:
         self.show(f"\n== {self._steps}. {title} (motewatch {command})\n")
 
     def _train(self) -> Model:
-        self._step(f"Train a first model, which never sees a {self.attack} attack", "train")
+        is_withheld = self.script.attack not in self.script.training.labels(self.script.label)
+        self._step("Train a first model" + f", which never sees {self.attack}" * is_withheld, "train")
         study = train_on_table(self.script.training, selection=Selection(self.script.label))
         self.show(printable(f"Classes: {', '.join(study.model.classes)}."))
         if study.metrics:
@@ -169,24 +176,22 @@ class Demo:
         self.show(f"\nIt sent up {count:,} records, {count / len(self.stream):.1%} of the stream.")
         self.show(printable(f"In place of an operator, the demo gives each the data's own label: {given}."))
 
-    def _retrain(self) -> int:
+    def _retrain(self) -> int | None:
         self._step("Retrain, and compare with the deployed model", "retrain")
         version = retrain(self.site, Sources(self.script.training, label=self.script.label))
         self.show(versions.version_text(version))
-        if not version["promoted"]:
-            raise UserError("The new model is not promoted, so the demo stops. Try another --attack.")
-        return version["version"]
+        return version["version"] if version["promoted"] else None
 
     def _update(self, version: int) -> None:
         self._step("Update the head over its running link", "update")
         rollouts.follow(self.site, rollouts.order(self.site, version, soak=0), self.show)
 
     def _second_contact(self, before: Metrics) -> None:
-        self._step("Stream records that neither model has seen", "replay")
+        self._step("Stream records that no model has seen", "replay")
         after = self._play(self.script.test)[1]
         self._step("The situation at the sink", "status")
         self.show(situation_text(situation(self.site)))
-        rows = [[f"Model {n}", *self._figures(found)] for n, found in enumerate((before, after), start=1)]
+        rows = [["Before", *self._figures(before)], ["After", *self._figures(after)]]
         self.show("\n" + table_text(["", f"{self.attack} flagged", "Named rightly", "False alarms"], rows, 1))
         self.show(f"\nThe demo took {time.monotonic() - self._began:.0f} s.")
 

@@ -32,7 +32,8 @@ Curve = list[tuple[int, float]]
 
 def labels_needed(shared: Path) -> None:
     table, everything = wsn_ds(shared)
-    full, curves = [], {"The heads' choice": [], "Random records": []}  # type: list[float], dict[str, list[Curve]]
+    full: list[float] = []
+    curves: dict[str, list[Curve]] = {"The heads' choice": [], "Random records": []}
     for seed in SEEDS:
         rows, test = split(shared, seed)
         whole = everything[rows]
@@ -197,56 +198,33 @@ def _state_after(loop: Rig, stream: Stream) -> str:
 def poison(shared: Path) -> None:
     table, everything = wsn_ds(shared)
     rows, test = split(shared, 0)
-    titles = (
-        "Original rows",
-        "Second batch",
-        "Wrong labels",
-        "Macro-F1 on the test rows",
-        "Promoted",
-        "Blamed",
-    )
+    titles = ("Original rows", "Second batch", "Wrong", "Test macro-F1", "Promoted", "Blames it")
     print_head("One true batch, then a second", *titles)
-    for share in (0.01, 0.6):
+    for share in (0.01, 0.25):
         is_first = share_of(everything, rows, share, 0)
         data, stream = part_of(table, rows[is_first]), everything[rows[~is_first]][:100_000]
         first, second = trained(data), stream[50_000:]
         with rig(first, data) as loop:
             loop.stream(stream[:50_000])
             loop.head.feed(second.records, second.nodes)
-            true = _given(loop.site, second)
+            true: list[str] = []
             for name, truth in _poisons(second).items():
-                wrong = sum(
-                    a != b for a, b in zip(true, _given(loop.site, replace(second, truth=truth)), strict=True)
-                )
                 batch = replace(second, truth=truth).label(loop.site)["batch"]
+                query = "SELECT label FROM labels WHERE batch = ? ORDER BY record"
+                given = [row[0] for row in loop.site.db.execute(query, (batch,))]
+                true = true or given
                 version = loop.retrain()
-                scores = (
-                    score(model, test).macro_f1
-                    for model in (first, catalog.get_model(loop.site, version["version"]))
-                )
-                blamed = [suspect["batch"] == batch for suspect in version["suspects"][:1]]
-                verdicts = (
-                    "yes" if version["promoted"] else "no",
-                    {(): "", (True,): "it", (False,): "another"}[*blamed,],
-                )
+                after = score(catalog.get_model(loop.site, version["version"]), test).macro_f1
                 print_row(
                     f"{len(data):,}",
                     name,
-                    f"{wrong} of {len(true)}",
-                    " to ".join(f"{s:.3f}" for s in scores),
-                    *verdicts,
+                    f"{np.not_equal(given, true).sum()} of {len(true)}",
+                    f"{score(first, test).macro_f1:.3f} to {after:.3f}",
+                    version["promoted"],
+                    version["suspects"][0]["batch"] == batch if version["suspects"] else "",
                 )
                 labels.undo(loop.site, batch)
                 loop.head.run(1)
-
-
-def _given(site: Site, stream: Stream) -> list[str]:
-    """The labels that the waiting records would get."""
-    batch = stream.label(site)["batch"]
-    query = "SELECT label FROM labels WHERE batch = ? ORDER BY record"
-    given = [row[0] for row in site.db.execute(query, (batch,))]
-    labels.undo(site, batch)
-    return given
 
 
 def _poisons(stream: Stream) -> dict[str, np.ndarray]:

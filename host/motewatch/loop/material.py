@@ -49,28 +49,17 @@ def gather(site: Site, sources: Sources) -> Material:
     columns = deployed.columns if deployed else _first_columns(site, sources.data)
     file, original = _original(site, sources, deployed, notes, columns)
     labelled, unusable = labelled_rows(site, columns, deployed.classes if deployed else ())
-    if not len(labelled) and (deployed or not len(original)):
-        kept = "The site now has a copy of the data, but t" if sources.data is not None else "T"
-        raise UserError(f"{kept}here are no labels to learn from. Add some with `motewatch label`.")
-
-    had = Rows.load(site.folder / notes["data"]) if notes.get("data") else Rows.none(len(columns))
+    if not len(labelled) and (file is None or file == notes.get("original")):
+        kept = " The site has a copy of the data." if file else ""
+        raise UserError(f"There are no labels to learn from. Add some with `motewatch label`.{kept}")
+    had = _load(site, notes.get("data"), columns)
     undone = [row[0] for row in site.db.execute("SELECT id FROM batches WHERE undone")]
     standing = had[~np.isin(had.batch, undone)]
-    label_was = dict(zip(standing.record.tolist(), standing.label.tolist(), strict=True))
-    pairs = zip(labelled.record.tolist(), labelled.label.tolist(), strict=True)
-    fresh = labelled[np.array([label_was.get(record) != name for record, name in pairs], bool)]
-    # Earlier rows keep the labels that they had, or a bad batch could rewrite the test that would catch it.
-    tests = {"old": original.test, "earlier": standing.test, "new": fresh.test}
-    # A replay of the original table sends up rows that the deployed model was trained on.
-    seen = (
-        Rows.load(site.folder / notes["original"])
-        if sources.labels_only and notes.get("original")
-        else original
-    )
-    for name in ("earlier", "new"):
-        tests[name] = tests[name][~tests[name].repeats(seen.training)]
-    withdrawn = np.setdiff1d(had.label, np.concatenate([standing.label, np.unique(original.label)]))
+    fresh = _without(labelled, standing)
+    seen = _load(site, notes.get("original"), columns) if sources.labels_only else original
+    withdrawn = np.setdiff1d(had.label, np.concatenate([standing.label, np.unique(original.label)])).tolist()
     remarks = [f"{unusable:,} labelled records lack some of the model's columns, and were left out."]
+    tests = _tests(original, standing, fresh, seen.training)
     return Material(
         baseline,
         deployed,
@@ -79,10 +68,31 @@ def gather(site: Site, sources: Sources) -> Material:
         original,
         labelled,
         fresh,
-        {name: rows for name, rows in tests.items() if len(rows)},
-        withdrawn.tolist(),
-        remarks if unusable else [],
+        tests,
+        withdrawn,
+        remarks * bool(unusable),
     )
+
+
+def _load(site: Site, file: str | None, columns: tuple[Column, ...]) -> Rows:
+    return Rows.load(site.folder / file) if file else Rows.none(len(columns))
+
+
+def _without(labelled: Rows, earlier: Rows) -> Rows:
+    label_was = dict(zip(earlier.record.tolist(), earlier.label.tolist(), strict=True))
+    pairs = zip(labelled.record.tolist(), labelled.label.tolist(), strict=True)
+    return labelled[np.array([label_was.get(record) != name for record, name in pairs], bool)]
+
+
+def _tests(original: Rows, earlier: Rows, fresh: Rows, seen: Rows) -> dict[str, Rows]:
+    """Earlier rows keep the labels that they had, or a bad batch could rewrite the test that would catch it.
+
+    A replay of the original table sends up rows that the deployed model has `seen`, and those are no test.
+    """
+    tests = {"old": original.test}
+    for name, rows in (("earlier", earlier.test), ("new", fresh.test)):
+        tests[name] = rows[~rows.repeats(seen)]
+    return {name: rows for name, rows in tests.items() if len(rows)}
 
 
 def _first_columns(site: Site, table: Table | None) -> tuple[Column, ...]:
@@ -97,26 +107,24 @@ def _first_columns(site: Site, table: Table | None) -> tuple[Column, ...]:
 def _original(
     site: Site, sources: Sources, deployed: Model | None, notes: dict[str, Any], columns: tuple[Column, ...]
 ) -> tuple[str | None, Rows]:
-    file, nothing = notes.get("original"), Rows.none(len(columns))
-    if sources.labels_only:
-        return None, nothing
-    is_from_file = deployed is not None and not notes["retrained"]
-    if sources.data is None:
-        if is_from_file and not file:
+    """The rows, and the file that holds them. What is added to them stays only with the candidate."""
+    file = None if sources.labels_only else notes.get("original")
+    if deployed and not (file or notes["retrained"] or sources.labels_only):
+        if sources.data is None:
             raise UserError(
                 f"Model {notes['version']}'s file does not hold the rows that it was trained on, and without "
                 "them a new model would forget what it knows. Give them once with --data FILE, or start "
                 "afresh from the site's labels with --labels-only."
             )
-        return file, Rows.load(site.folder / file) if file else nothing
-    if deployed and is_from_file and not file:
         rows = originals.as_trained(deployed, sources.data, sources.test, sources.label)
-    else:
-        kept = Rows.load(site.folder / file) if file else nothing
-        label = sources.label or (deployed.training.get("label") if deployed else None)
-        rows = originals.as_addition(sources.data, sources.test, label, columns, site, kept)
-    file = originals.keep(site, rows, columns)
-    with site.transaction() as db:
-        noting = "UPDATE models SET notes = json_set(notes, '$.original', ?) WHERE version = ?"
-        db.execute(noting, (file, notes.get("version")))
-    return file, rows
+        notes["original"] = file = originals.keep(site, rows, columns)
+        with site.transaction() as db:
+            noting = "UPDATE models SET notes = json_set(notes, '$.original', ?) WHERE version = ?"
+            db.execute(noting, (file, notes["version"]))
+        return file, rows
+    kept = _load(site, file, columns)
+    if sources.data is None:
+        return file, kept
+    label = sources.label or (deployed.training.get("label") if deployed else None)
+    rows = originals.as_addition(sources.data, sources.test, label, columns, site, kept)
+    return originals.keep(site, rows, columns) if len(rows) > len(kept) else file, rows

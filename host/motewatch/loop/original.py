@@ -35,15 +35,15 @@ def as_trained(model: Model, table: Table, test: Table | None, label: str | None
             raise UserError(f"{test.source} repeats the training rows. Give rows that the model never saw.")
         return rows + replace(tested, held_out=~tested.held_out)
     if not rows.held_out.any():
-        cause = (
-            f"The deployed model was trained on every row of {table.source}"
-            if is_own
-            else f"{table.source} is not the table that the deployed model was trained on"
-        )
-        fix = "Add" if is_own else "Give that table, or add"
+        if "selection" not in training:
+            cause, fix = "The deployed model's file does not say which rows it was trained on", "Add"
+        elif is_own:
+            cause, fix = f"The deployed model was trained on every row of {table.source}", "Add"
+        else:
+            cause = f"{table.source} is not the table that the deployed model was trained on"
+            fix = "Give that table, or add"
         raise UserError(
-            f"{cause}, so none of its rows is known to be a fair test. "
-            f"{fix} --test with labelled rows that the model never saw."
+            f"{cause}, so no row is known to be a fair test. {fix} --test with labelled rows that it never saw."
         )
     return rows
 
