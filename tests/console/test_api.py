@@ -86,7 +86,9 @@ def test_waiting_for_changes_ends_with_an_alert(site, api):
 @pytest.mark.parametrize("span", ["hour", "day", "week", "month", "year"])
 def test_every_span_adds_up_to_the_same_counts_and_readings(site, api, span):
     minute = time.time() // 60 * 60
-    adding = "INSERT INTO counts VALUES (?, ?, 1, ?, ?, ?) ON CONFLICT DO UPDATE SET verdicts = verdicts + excluded.verdicts"
+    adding = (
+        "INSERT INTO counts VALUES (?, ?, 1, ?, ?, ?5) ON CONFLICT DO UPDATE SET verdicts = verdicts + ?5"
+    )
     for row in [
         (minute, 1, "Jam", 1, 2),
         (minute, 1, "Jam", 1, 3),

@@ -1,5 +1,8 @@
 import time
 
+import pytest
+
+from motewatch.errors import UserError
 from motewatch.loop import labels
 from motewatch.site.retention import DAY, Retention, trim
 from motewatch.site.tables import file_bytes, used_bytes
@@ -53,3 +56,12 @@ def test_the_database_stays_within_its_size_and_keeps_the_newest(site):
     assert 2 << 20 < used_bytes(site) <= 3 << 20 and file_bytes(site) <= 3.3 * 2**20
     assert one(site, "SELECT count(*) FROM labels JOIN records ON id = record") == 99
     assert one(site, "SELECT count(*) FROM records WHERE time > ?", time.time() - 2.5 * DAY) == 6000
+
+
+def test_labels_stay_even_when_they_alone_are_over_the_limit(site):
+    add_head(site)
+    add_days(site, [100], records=6000)
+    labels.label_records(site, dict.fromkeys(range(1, 6001), "Jam"))
+    with pytest.raises(UserError, match="Raise max_mb"):
+        trim(site, Retention(max_mb=1))
+    assert one(site, "SELECT count(*) FROM labels JOIN records ON id = record") == 6000

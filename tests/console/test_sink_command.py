@@ -50,11 +50,10 @@ def test_it_serves_https_under_a_name_from_the_settings(site, tmp_path):
     pem.write_bytes(subprocess.check_output([*making.split(), "-addext", "subjectAltName=IP:127.0.0.1"]))
     (site.folder / "site.toml").write_text('[console]\nhosts = ["Sink.example"]')
     with running_console(Sink(site, []), Address("127.0.0.1", 0), pem) as url:
-        with client(url, verify=ssl.create_default_context(cafile=pem)) as api:
-            assert (
-                url.startswith("https:")
-                and api.get("/api/status", headers={"Host": "sink.example"}).is_success
-            )
+        api = client(url, verify=ssl.create_default_context(cafile=pem))
+        assert (
+            url.startswith("https:") and api.get("/api/status", headers={"Host": "sink.example"}).is_success
+        )
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -30,9 +31,16 @@ from motewatch.terminal import table_text
 
 TARGET_RATE = 10_000
 PAGES = (
-    "/", "/?span=year", "/alerts", "/alerts?state=all", "/heads", "/node/7", "/node/7?span=day", "/node/7001",
-    "/node/7001?span=month", "/label", "/models", "/forecast", "/data",
+    "/alerts", "/?span=year", "/alerts?state=all", "/heads", "/node/7", "/node/7001", "/node/8?span=day",
+    "/node/8001?span=month", "/label", "/models", "/forecast", "/data", "/",
 )  # fmt: skip
+VISIT = """async (address) => {
+    const [started, frame] = [performance.now(), () => new Promise(requestAnimationFrame)];
+    location.hash = address;
+    while (!document.querySelector(`main[data-page='${address.split("?")[0]}'] .card`)) await frame();
+    await frame();
+    return performance.now() - started;
+}"""
 QUIET_BROWSER = [
     "--disable-gpu",
     "--disable-quic",
@@ -79,7 +87,7 @@ def running_sink(site: Site, heads: int) -> Iterator[Running]:
             process.terminate()
 
 
-def ingestion(site: Site, sink: Running, seconds: float, rates: list[float]) -> str:
+def ingestion(site: Site, sink: Running, seconds: float, rates: list[int]) -> str:
     """One row for each rate. The sink's own metrics say what it stored and what that cost."""
     records, rows = traffic("Normal"), []
     names = ("motewatch_records_total", "process_cpu_seconds_total")
@@ -109,34 +117,32 @@ def ingestion(site: Site, sink: Running, seconds: float, rates: list[float]) -> 
     return table_text(titles, rows, left=0)
 
 
-def page_times(page: Page, url: str, site: Site) -> str:
-    """From asking the browser for a page, which it loads afresh, until that is drawn."""
-    rows = []
-    for path in PAGES:
-        times = []
-        for _ in range(3):
-            page.goto("about:blank")
-            page.goto(f"{url.partition('#')[0]}#{path}", wait_until="commit")
-            times.append(
-                page.wait_for_function(
-                    "() => document.querySelector('main .card') && performance.now()"
-                ).json_value()
-            )
-        rows.append([path, f"{statistics.median(times):.0f}", f"{max(times):.0f}"])
-    times = []
-    for _ in range(3):
+def spread(times: list[float]) -> list[str]:
+    return [f"{statistics.median(times):.0f}", f"{max(times):.0f}"]
+
+
+def page_times(page: Page) -> list[list[str]]:
+    """From following a link until the page is drawn, with all its data fetched afresh."""
+    times = defaultdict(list)
+    for _ in range(5):
+        for path in PAGES:
+            times[path].append(page.evaluate(VISIT, path))
+        page.reload(wait_until="commit")
+        drawn = page.wait_for_function("() => document.querySelector('.banner') && performance.now()")
+        times["Reloading the whole console"].append(drawn.json_value())
+    return [[name, *spread(each)] for name, each in times.items()]
+
+
+def status_times(site: Site) -> list[str]:
+    command, times = [sys.executable, "-m", "motewatch", "status", f"--site={site.folder}"], []
+    for _ in range(5):
         started = time.monotonic()
-        subprocess.run(
-            [sys.executable, "-m", "motewatch", "status", f"--site={site.folder}"],
-            check=True,
-            capture_output=True,
-        )
+        subprocess.run(command, check=True, capture_output=True)
         times.append(1000 * (time.monotonic() - started))
-    rows.append(["motewatch status", f"{statistics.median(times):.0f}", f"{max(times):.0f}"])
-    return table_text(["Page", "Median ms", "Slowest ms"], rows, left=1)
+    return ["motewatch status", *spread(times)]
 
 
-def alert_times(page: Page, site: Site, sink: Running, rate: float) -> str:
+def alert_times(page: Page, site: Site, sink: Running, rate: float) -> list[str]:
     """From a head's raising an alert until the overview shows it, while other heads send `rate` records a second."""
     page.goto(sink.url)
     page.wait_for_selector(".banner")
@@ -158,18 +164,20 @@ def alert_times(page: Page, site: Site, sink: Running, rate: float) -> str:
             times.append(1000 * (time.monotonic() - started))
     if load:
         load.result()
-    return f"Alert to screen, beside {rate:,.0f} records a second: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms"
+    return [f"Alert to screen, beside {rate:,.0f} records a second", *spread(times)]
 
 
 def console(site: Site, sink: Running) -> None:
+    site.db.execute("DELETE FROM alerts WHERE kind = 'Blackhole'")  # those of an earlier run
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET_BROWSER)
         page = browser.new_page()
         page.goto(sink.url)
         page.wait_for_selector(".banner")
-        for rate in (0, TARGET_RATE):
-            print(alert_times(page, site, sink, rate))
-        print(page_times(page, sink.url, site))
+        rows = [alert_times(page, site, sink, rate) for rate in (0, TARGET_RATE)] + page_times(
+            page, sink.url, site
+        )
+    print(table_text(["", "Median ms", "Slowest ms"], [*rows, status_times(site)], left=1))
 
 
 def main() -> None:

@@ -26,10 +26,10 @@ class Head:
 
     def __init__(self, node: int, key: bytes, boot: int, normal: int, link: socket.socket) -> None:
         self.node, self.key, self.normal, self.link = node, key, normal, link
-        self.clock: Any = SimpleNamespace(boot=boot, age=0, lost=[0] * protocol.LANES, save=lambda: None)
+        clock: Any = SimpleNamespace(boot=boot, age=0, lost=[0] * protocol.LANES, save=lambda: None)
         self.parcels: deque[bytes] = deque()
         spool: Any = SimpleNamespace(append=lambda lane, parcels: self.parcels.extend(parcels))
-        self.outbox = Outbox(self.clock, spool, 1)
+        self.clock, self.outbox = clock, Outbox(clock, spool, 1)
         self.started = time.monotonic()
         self.records = self.sequence = self.first_sequence = 0
         self.sent_at = 0.0

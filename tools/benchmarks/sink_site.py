@@ -50,7 +50,8 @@ _HISTORY = (
         0.01,
         5,
         "INSERT INTO alerts (head, node, source, kind, model, began, time_is_exact, last_seen, ended, record, mark)"
-        " SELECT head, node, 'model', 'Grayhole', 1, time, 1, time, iif(i < :rows - 500, time, NULL), i + 1, 0 FROM each",
+        " SELECT head, node, 'model', 'Grayhole', 1, time, 1, time, iif(i < :rows - 500, time, NULL), i + 1, 0"
+        " FROM each",
     ),
     (
         0.005,

@@ -1,14 +1,12 @@
 """The web application: the page's files, and one module of routes for each subject."""
 
-import mimetypes
 import sqlite3
 from collections.abc import Iterable
 from pathlib import Path
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse
-from fastapi.staticfiles import StaticFiles
+from fastapi.responses import JSONResponse, Response
 from starlette.exceptions import HTTPException
 
 from motequant.errors import ModelError
@@ -18,9 +16,7 @@ from motewatch.console.context import Console
 from motewatch.errors import UserError
 
 _STATIC = Path(__file__).with_name("static")
-
-# The Windows registry may call it plain text, which a browser will not run.
-mimetypes.add_type("text/javascript", ".js")
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
 def build_app(console: Console, token: str, hosts: Iterable[str]) -> Gate:
@@ -31,11 +27,26 @@ def build_app(console: Console, token: str, hosts: Iterable[str]) -> Gate:
     app.state.console = console
     for subject in (network, alerts, nodes, labels, models, feeds):
         app.include_router(subject.router)
-    app.add_route("/", lambda request: FileResponse(_STATIC / "index.html"))
-    app.mount("/static", StaticFiles(directory=_STATIC))
+    _add_page(app)
     for kind in (HTTPException, RequestValidationError, UserError, ModelError, sqlite3.DatabaseError):
         app.add_exception_handler(kind, _refuse)
     return Gate(app, token, hosts)
+
+
+def _add_page(app: FastAPI) -> None:
+    """From memory, so that a page's twenty small files take no thread from the API."""
+    paths = [path for path in _STATIC.rglob("*") if path.suffix in _TYPES]
+    files = {
+        f"/static/{path.relative_to(_STATIC).as_posix()}": (path.read_bytes(), path.suffix) for path in paths
+    }
+    files["/"] = files["/static/index.html"]
+
+    async def send(request: Request) -> Response:
+        content, suffix = files[request.scope["path"]]
+        return Response(content, media_type=_TYPES[suffix])
+
+    for address in files:
+        app.add_route(address, send, include_in_schema=False)
 
 
 async def _refuse(request: Request, error: Exception) -> JSONResponse:

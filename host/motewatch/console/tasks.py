@@ -31,7 +31,8 @@ def rules(site: Site) -> int:
 
     material = gather(site, Sources())
     rows = (material.original + material.labelled).training
-    return catalog.add_model(site, train_model(rows.records, rows.label, material.columns, Options("rules")))
+    model = train_model(rows.records, rows.label, material.columns, Options("rules"))
+    return catalog.add_model(site, model, {"explains": True})
 
 
 TASKS: dict[str, Callable[..., Any]] = {"forecast": forecast, "rules": rules, "dump": dump}

@@ -51,6 +51,10 @@ class _SinkCollector(Collector):
             rows = site.db.execute(query)
             labels = [column[0] for column in rows.description[:-1]]
             yield _filled(CounterMetricFamily(f"motewatch_{name}", meaning, labels=labels), rows)
+        overload = self.sink.drops["overload"]
+        yield CounterMetricFamily(
+            "motewatch_deferred_frames", "Frames that came too fast, and come again.", overload
+        )
         now = situation(site)
         yield _gauge("under_attack", "1 while an attack lasts.", [], [[now["under_attack"]]])
         yield _gauge(

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from motewatch.arguments import say
+
 if TYPE_CHECKING:
     from motewatch.sink.links import Link
 
@@ -41,5 +43,10 @@ def board_links(ports: Sequence[str], baud: int, udp: str | None, wait: bool) ->
             stack.enter_context(closing(SerialLink(port, baud, wait))) for port in dict.fromkeys(ports)
         ]
         if udp:
-            links.append(stack.enter_context(closing(UdpLink(*parse_address(udp, UDP_PORT)))))
+            address = parse_address(udp, UDP_PORT)
+            links.append(stack.enter_context(closing(UdpLink(*address))))
+            if address.is_loopback:
+                say(
+                    f"Only this machine can reach UDP on {address}. For heads on Wi-Fi, give 0.0.0.0 as the host."
+                )
         yield links

@@ -78,6 +78,11 @@ def _tls(authority: Path | None, certificate: Path | None) -> ssl.SSLContext:
     return context
 
 
+def _send_without_delay(client: Client, _: Any, link: Any) -> None:
+    """An update waits for the answer to each small frame."""
+    link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+
 class Connection:
     """Reconnects for ever. Topics are given without the broker's prefix."""
 
@@ -97,7 +102,7 @@ class Connection:
         client.reconnect_delay_set(1, 5)
         if broker.tls:
             client.tls_set_context(broker.tls)
-        client.on_socket_open = lambda _, __, link: link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # type: ignore[union-attr]
+        client.on_socket_open = _send_without_delay
         client.on_connect, client.on_subscribe = self._connected, self._subscribed
         client.on_message, client.on_disconnect = self._received, self._disconnected
         client.on_connect_fail = lambda *_: self._report(
@@ -159,7 +164,7 @@ class Connection:
     def _received(self, client: Client, _: Any, message: MQTTMessage) -> None:
         if not message.retain:
             topic = message.topic.removeprefix(f"{self._broker.prefix}/")
-            self._on_message(topic, message.payload[: FRAME_LIMIT + 1])
+            self._on_message(topic, bytes(message.payload[: FRAME_LIMIT + 1]))
 
     def _report(self, trouble: str | None) -> None:
         is_news, self._trouble = trouble != self._trouble, trouble

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from motewatch.site import Site
+from motewatch.errors import UserError
+from motewatch.site import SETTINGS_FILE, Site
 from motewatch.site.options import Strict
 from motewatch.site.tables import file_bytes, used_bytes
 
 DAY = 86400
 _CHUNK = 2000  # rows a transaction, so that ingestion never waits long
+_SHORTER = 0.9  # each time that the database is still too large
 _LEAST_SECONDS = 600  # of detail, however full the database is
 
 
@@ -60,34 +62,55 @@ def trim(site: Site, limits: Retention, stopping: threading.Event | None = None)
     now = min(site.db.execute("SELECT coalesce(max(heard), 0) FROM heads").fetchone()[0], time.time())
     detail, history = limits.detail_days * DAY, limits.history_days * DAY
     for rows in _HISTORY:
-        _drop(site, rows, now - history, stopping)
-    while not stopping.is_set():
-        for rows in _DETAIL:
-            _drop(site, rows, now - detail, stopping)
-        _drop(site, _HOURLY_READINGS, now - history, stopping)
-        if used_bytes(site) <= limits.max_mb * 2**20 or detail <= _LEAST_SECONDS:
-            break
-        detail, history = max(0.9 * detail, _LEAST_SECONDS), 0.9 * history
-    _shrink(site, limits, stopping)
-
-
-def _drop(site: Site, rows: _Rows, before: float, stopping: threading.Event) -> None:
-    table, when, unless, order = rows
-    next_chunk = (
-        f"SELECT max(place), min(moment) FROM (SELECT {order} AS place, {when} AS moment FROM {table}"
-        f" WHERE {order} > ? AND NOT ({unless}) ORDER BY {order} LIMIT {_CHUNK})"
+        _Sweep(site, rows, stopping).drop(now - history)
+    details, hourly = (
+        [_Sweep(site, rows, stopping) for rows in _DETAIL],
+        _Sweep(site, _HOURLY_READINGS, stopping),
     )
-    delete = f"DELETE FROM {table} WHERE {order} > ? AND {order} <= ? AND {when} < ? AND NOT ({unless})"
-    start = -1
     while not stopping.is_set():
-        end, oldest = site.db.execute(next_chunk, (start,)).fetchone()
-        if end is None or oldest >= before:
+        for sweep in details:
+            sweep.drop(now - detail)
+        hourly.drop(now - history)
+        if used_bytes(site) <= limits.max_mb * 2**20:
+            _shrink(site, limits, stopping)
             return
-        began = time.monotonic()
-        with site.transaction() as db:
-            db.execute(delete, (start, end, before))
-        start = end
-        stopping.wait(time.monotonic() - began)  # SQLite's lock is not fair, so leave others their turn
+        if detail <= _LEAST_SECONDS:
+            raise UserError(
+                f"the database is over {limits.max_mb:g} MB with only ten minutes of detail left. "
+                f"Raise max_mb, or lower history_days, under [retention] in {SETTINGS_FILE}."
+            )
+        detail, history = max(_SHORTER * detail, _LEAST_SECONDS), _SHORTER * history
+
+
+class _Sweep:
+    """Walks a table from its old end, and remembers its place, so that rows which stay are passed only once."""
+
+    def __init__(self, site: Site, rows: _Rows, stopping: threading.Event) -> None:
+        self._site, self._stopping, self._place = site, stopping, -1
+        table, when, unless, order = rows
+        self._next_chunk = (
+            f"SELECT min(place), max(place), min(moment) FROM (SELECT {order} AS place, {when} AS moment FROM {table}"
+            f" WHERE {order} >= ? AND NOT ({unless}) ORDER BY {order} LIMIT {_CHUNK})"
+        )
+        self._delete = f"DELETE FROM {table} WHERE {order} BETWEEN ? AND ? AND {when} < ? AND NOT ({unless})"
+
+    def drop(self, before: float) -> None:
+        start = self._place
+        while not self._stopping.is_set():
+            first, last, oldest = self._site.db.execute(self._next_chunk, (start,)).fetchone()
+            if first is not None and (start == self._place or oldest < before):
+                self._place = (
+                    first  # the last chunk that was dropped from may have rows left for a later call
+                )
+            if first is None or oldest >= before:
+                return
+            began = time.monotonic()
+            with self._site.transaction() as db:
+                db.execute(self._delete, (first, last, before))
+            start = last + 1
+            self._stopping.wait(
+                time.monotonic() - began
+            )  # SQLite's lock is not fair, so leave others their turn
 
 
 def _shrink(site: Site, limits: Retention, stopping: threading.Event) -> None:

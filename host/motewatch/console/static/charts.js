@@ -32,9 +32,10 @@ export function timelineChart(timeline) {
   const top = roundUp(Math.max(...places.map((place) => sum(series.map((each) => each.verdicts[place])))));
   const legend = series.map((each) => h("li", h(`i.${each.colour}`), each.class, h("b", number(each.total))));
   const judged = timeline.records && h("li.quiet", `${count(sum(timeline.records), "record")} judged`);
+  const gaps = timeline.records?.slice(0, -1).includes(0) && h("li.quiet", h("i.blind"), "No report");
   return [
     plot(timeline, [top, top / 2, 0].map(short), places.map((place) => column(timeline, series, place, top))),
-    h("ul.legend", legend.length ? legend : h("li.quiet", "No attack verdicts in this span"), judged),
+    h("ul.legend", legend.length ? legend : h("li.quiet", "No attack verdicts in this span"), judged, gaps),
   ];
 }
 

@@ -58,11 +58,13 @@ function draw() {
 }
 
 // The sink answers this call when an alert changes, so an alert does not wait for the next refresh.
+// Hidden tabs only glance, because a browser has just six connections to share among them.
 async function followAlerts() {
-  for (let seen = ""; ; await pause(LEAST_GAP_MS)) {
+  for (let seen = ""; ; await pause(document.hidden ? 1000 : LEAST_GAP_MS)) {
     try {
-      seen = (await get("changes", { seen })).mark;
-      await refresh();
+      const { mark } = await get("changes", { seen, wait: document.hidden ? 0 : 3 });
+      if (mark !== seen) await refresh();
+      seen = mark;
     } catch {
       seen = "";
       await refresh();
@@ -79,6 +81,7 @@ async function keepFresh() {
 }
 
 addEventListener("refresh", refresh);
+addEventListener("visibilitychange", () => document.hidden || refresh());
 addEventListener("redraw", draw);
 addEventListener("hashchange", () => {
   takeTokenFromAddress();

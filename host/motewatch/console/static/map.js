@@ -26,7 +26,7 @@ export function networkMap({ clusters }) {
       { viewBox: `0 ${from} ${box.width} ${to - from}`, role: "group", "aria-label": "Map of clusters and nodes" },
       placed.map((cluster) => ground(cluster, isPlaced)),
       nodes.filter((node) => !node.alert).map((node) => dot(node, size)),
-      placed.map((cluster) => headMark(cluster, placed.length <= room / 2)),
+      placed.map((cluster) => headMark(cluster, placed.length <= (isPlaced && width < 400 ? 1 : room / 2))),
       troubled.map((node) => dot(node, size + 1)),
       troubled.length <= room && numbers(troubled, size + 1),
     ),

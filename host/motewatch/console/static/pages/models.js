@@ -49,17 +49,17 @@ function comparisonCard(candidate, status) {
     [promoted ? pill("well", "Promoted") : pill("attack", "Not promoted"), rollOutButton(candidate, status, promoted ? "primary" : "")],
     h("p.quiet", `Trained on ${count(rows.original, "original row")} and ${count(rows.labels, "label")}. Scores are in int8, on held-out rows.`),
     h(".notices", candidate.reasons.map((text) => notice("attack", text)), candidate.remarks.map((text) => notice("fault", text))),
-    h(".halves", candidate.comparison.map(comparison)),
+    h(".halves", candidate.comparison.map((part) => comparison(part, baseline, version))),
   );
 }
 
-function comparison({ rows, count: size, macro_f1: macro, false_alarm_rate: alarms, classes }) {
+function comparison({ rows, count: size, macro_f1: macro, false_alarm_rate: alarms, classes }, baseline, version) {
   const line = (name, many, [before, after], isWorse, sign = 1) => [name, many, percent(before, 1), h("b", percent(after, 1)), change(before, after, isWorse, sign)];
   return h(
     "div",
     h("h3", ROWS[rows]),
     table(
-      ["F1", "~#Rows", "#Deployed", "#Candidate", "#Change"],
+      ["F1", "~#Rows", baseline ? `#Version ${baseline}` : "#Before", `#Version ${version}`, "#Change"],
       [
         ...classes.map((each) => line(each.name, number(each.rows), each.f1, each.worse)),
         line(h("b", "Macro-F1"), number(size), macro, false),
@@ -90,7 +90,7 @@ function rolloutCard({ model, ordered, state, heads }) {
 }
 
 function versionTable(versions, status) {
-  const origin = (each) => (each.retrained ? h("a", { href: `#/models?version=${each.version}` }, each.promoted ? "Retrained, promoted" : "Retrained, not promoted") : "Added");
+  const origin = (each) => (each.retrained ? h("a", { href: `#/models?version=${each.version}` }, each.promoted ? "Retrained, promoted" : "Retrained, not promoted") : each.explains ? "Rules, learned here" : "From a file");
   const rows = versions.map((each) => [
     h("b", each.version),
     moment(each.added),
