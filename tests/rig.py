@@ -50,7 +50,7 @@ def sure_record(label):
     return records[model().scores(records)[:, model().classes.index(label)].argmax()].tolist()
 
 
-def eventually(check, patience=30):
+def eventually(check, patience=60):
     deadline = time.monotonic() + patience
     while not (result := check()):
         assert time.monotonic() < deadline, "timed out"

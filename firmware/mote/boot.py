@@ -1,17 +1,16 @@
 """What the `main.py` that `flash` writes runs: the board's role, for ever."""
 
-import gc
 import time
 
 import micropython
 
-from mote import disk, guard, settings, slots
+from mote import disk, guard, settings
 from mote.clock import Clock
 from mote.commands import Commands
 from mote.console import Console
 from mote.head import Head
 from mote.outbox import Outbox
-from mote.protocol import HEAP_RESERVE, ON_PROBATION
+from mote.protocol import FRAME_LIMIT
 from mote.relay import Relay
 from mote.slots import import_model, load  # noqa: F401  (deleted below)
 from mote.spool import Spool
@@ -33,9 +32,9 @@ def start(watchdog: bool = False) -> "Any":
     for part in (Head, Clock, Outbox, Spool, Uplink, Watch, Tally, Console, Commands):
         del part.__init__
     del Head._open_radios, load, import_model
-    gc.collect()
-    if slots.read()[1] == ON_PROBATION and gc.mem_free() < HEAP_RESERVE - 1536:
-        raise MemoryError  # the next boot goes back to the old model
+    # Free bytes say little, since many lie in holes that no frame fits. So see that frames do fit.
+    # Under a model that is still on probation, a MemoryError here brings back the old one.
+    [bytearray(FRAME_LIMIT) for _ in range(settings.SPARE_FRAMES)]
     return head
 
 

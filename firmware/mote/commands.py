@@ -74,12 +74,12 @@ class Commands:
                 self.parts = b""
         elif command == FLUSH:
             head.watch.close_window()
-        elif command == ROUND and head.cluster:
+        elif settings.RADIO and command == ROUND:
             for at in range(1, len(body), 8):
                 head.arrived(*struct.unpack_from("<II", body, at))
             if body[0]:
                 head.end_round()
-        elif command == DRILL and head.cluster:
+        elif settings.RADIO and command == DRILL:
             node, seconds = struct.unpack_from("<II", body)
             head.cluster.drill = (node, head.clock.age + seconds, body[8:])
         elif settings.UPDATE_LIMIT and BEGIN <= command <= FINISH:
@@ -104,7 +104,7 @@ class Commands:
         """The numbers that `protocol.HEALTH` names."""
         head = self.head
         outbox, clock = head.outbox, head.clock
-        roster = head.cluster.roster.serial if head.cluster else 0
+        roster = head.cluster.roster.serial if settings.RADIO else 0
         gc.collect()
         numbers = [
             outbox.model,

@@ -35,9 +35,8 @@ def release() -> None:
         return
     # Where neither way below works, the board resets once, and this file keeps it unarmed for a while.
     disk.save(_PAUSE, 1)
-    if sys.platform == "rp2":
-        control = 0x400D8000 if "RP2350" in sys.implementation._machine else 0x40058000
-        machine.mem32[control] &= ~(1 << 30)
+    if settings.WATCHDOG_CONTROL:
+        machine.mem32[settings.WATCHDOG_CONTROL] &= ~(1 << 30)
     else:
         try:
             machine.WDT(timeout=_REPL_MS).feed()

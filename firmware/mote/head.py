@@ -65,7 +65,10 @@ class Head:
         self.model_heap -= gc.mem_free()
 
         self.outbox = outbox = Outbox(
-            clock, Spool(settings.HOME, settings.STATE, settings.QUEUE_FILES, clock.lost), model.VERSION
+            clock,
+            Spool(settings.HOME, settings.STATE, settings.QUEUE_FILES, clock.lost),
+            model.VERSION,
+            settings.PARCEL_SIZE,
         )
         self.watch = Watch(model, outbox, settings.LAYOUT, settings.SUSPECTS, settings.SAMPLES_PER_THOUSAND)
         self.watch.on_alert = on_alert
@@ -120,7 +123,7 @@ class Head:
         disk.save(settings.STATE + "last", last_words[:150])
         self.watch.close_window()
         self.outbox.save()
-        if self.cluster:
+        if settings.RADIO:
             self.cluster.save()
 
     def restart(self) -> None:
@@ -137,7 +140,7 @@ class Head:
         if self.is_on_probation and uptime >= _PROBATION:
             self.is_on_probation = False
             slots.promote(TRUSTED)
-        if self.cluster:
+        if settings.RADIO:
             self.cluster.poll(now)
         if now - self.watch.opened >= settings.WINDOW_SECONDS:
             self.watch.close_window()
@@ -157,7 +160,7 @@ class Head:
         kind, node, epoch, sequence = wire.header(frame)
         # ESP-NOW is one receiver for both radios, so the kind of frame decides where replies go.
         to_sink = radio if radio is self.console else self.uplink.usual_radio
-        if kind == REPORT and self.cluster:
+        if settings.RADIO and kind == REPORT:
             self.cluster.receive(frame, node, epoch, sequence)
         elif kind == WAKE and radio is self.console:
             self.uplink.wake(radio)

@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     from mote.clock import Clock
     from mote.spool import Spool
 
-_RAM_LIMIT = const(1024)
+_PARCELS_IN_RAM = const(5)
 _PATIENCE = const(600)  # seconds: what a power cut can cost while the sink is away
 
 
 class Outbox:
-    def __init__(self, clock: "Clock", spool: "Spool", model: int) -> None:
-        self.clock, self.spool, self.model = clock, spool, model
+    def __init__(self, clock: "Clock", spool: "Spool", model: int, parcel_size: int = PARCEL_LIMIT) -> None:
+        self.clock, self.spool, self.model, self.parcel_size = clock, spool, model, parcel_size
         self.number = 0
         self.drafts = [bytearray() for _ in range(LANES)]
         self.last_entry = [0] * LANES
@@ -38,7 +38,7 @@ class Outbox:
         if len(body) > ENTRY_LIMIT:
             self.clock.lost[lane] += 1
             return
-        if PARCEL_START_SIZE + len(self.drafts[lane]) + 2 + len(body) > PARCEL_LIMIT:
+        if PARCEL_START_SIZE + len(self.drafts[lane]) + 2 + len(body) > self.parcel_size:
             self.seal(lane)
         draft = self.drafts[lane]
         if not (is_item and draft and draft[self.last_entry[lane]] == kind):
@@ -62,7 +62,10 @@ class Outbox:
         if not self.waiting:
             self.waiting_since = clock.age
         self.waiting.append(parcel)
-        if sum(map(len, self.waiting)) > _RAM_LIMIT or clock.age - self.waiting_since >= _PATIENCE:
+        if (
+            sum(map(len, self.waiting)) > _PARCELS_IN_RAM * self.parcel_size
+            or clock.age - self.waiting_since >= _PATIENCE
+        ):
             self.save()
 
     def save(self) -> None:

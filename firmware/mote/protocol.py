@@ -84,9 +84,6 @@ HEALTH = (
 )  # fmt: skip
 FORGED, REPLAYED, MALFORMED, EXCESS = range(4)
 
-# What a head needs free once it is up, for frames, samples and receiving an update.
-HEAP_RESERVE = 6656
-
 # An update: this and its MAC, then the file in chunks.
 UPDATE_START = "<IBBI"  # serial, target, architecture, size
 UPDATE_START_SIZE = 10

@@ -10,6 +10,7 @@ STATE: str  # starts the paths of what outlives a reflash: the clock and the que
 LAYOUT: int  # the site's number for the list of columns
 RADIO: Any  # (kind, options) between members and head, or None
 RETRY_MS: int
+WATCHDOG_CONTROL: int  # on an RP2, the register whose bit 30 runs the watchdog; else 0
 
 # Heads
 LINK_KEY: bytes
@@ -20,6 +21,8 @@ ROUND_SECONDS: int
 SUSPECTS: int  # a power of two
 SAMPLES_PER_THOUSAND: int
 QUEUE_FILES: int
+PARCEL_SIZE: int  # smaller than a frame allows, where the heap is tiny
+SPARE_FRAMES: int  # the heap that a head needs to work in
 UPDATE_LIMIT: int  # bytes; 0 where the heap has no room for updates
 FLOW: Any  # the columns of packets sent, received and forwarded, or None
 CHANNELS: tuple[int, ...]  # the columns that are sensor readings

@@ -67,10 +67,14 @@ def import_model(slot: int) -> "Any":
     gc.collect()
     model: Any = __import__(settings.MODULE + str(slot), None, None, ("run",))
     # Native code has been miscompiled on some ports, so a model must first give known answers.
+    # They lie after the code in its file, where they cost no heap.
+    rows, width = model.KNOWN
     scores = bytearray(len(model.CLASSES))
-    for record, expected in model.KNOWN:
-        model.run(bytearray(record), scores)
-        if scores != expected:
-            raise ValueError("wrong known answer")
-    model.KNOWN = None
+    with open(model_path(slot), "rb") as file:
+        file.seek(-rows * (width + len(scores)), 2)
+        for _ in range(rows):
+            guard.feed()
+            model.run(file.read(width), scores)
+            if scores != file.read(len(scores)):
+                raise ValueError("wrong known answer")
     return model

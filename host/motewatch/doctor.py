@@ -15,10 +15,11 @@ from motequant.errors import ModelError
 from motequant.mpy import cross_compile
 from motewatch.emulator.targets import TARGETS
 from motewatch.errors import UserError
+from motewatch.flashing.model_builds import probing_records
 from motewatch.flashing.probe import Facts, probe
 from motewatch.repl import BoardError, Repl
 from motewatch.sink.session import drain, serial_sink, wait_for_heads
-from motewatch.site import KEY_FILE, Site, fleet
+from motewatch.site import KEY_FILE, Site, catalog, fleet
 from motewatch.situation import situation
 
 OK, ABSENT, FAIL = "ok", "absent", "FAIL"
@@ -29,12 +30,12 @@ class _Package:
     __path__ = {home!r}
 sys.modules['mote'] = _Package()
 _model = __import__('mote.{side}' + str(json.load(open({home!r} + '/{side}slots'))[0]), None, None, ('run',))
-def _time(run, record, expected):
-    scores, start = bytearray(len(expected)), time.ticks_us()
-    for _ in range(20):
+def _time(record):
+    run, scores, start = _model.run, bytearray(len(_model.CLASSES)), time.ticks_us()
+    for _ in range(10):
         run(record, scores)
-    return scores == expected, time.ticks_diff(time.ticks_us(), start) // 20
-print([_time(_model.run, bytearray(record), expected) for record, expected in _model.KNOWN])
+    print((bytes(scores), time.ticks_diff(time.ticks_us(), start) // 10))
+print(_model.VERSION)
 """
 
 
@@ -87,7 +88,7 @@ def check_board(port: str, folder: Path) -> Iterator[Finding]:
             role, finding = _identify(facts, folder)
             findings.append(finding)
             if role == "head":
-                findings += _check_model(repl, facts)
+                findings += _check_model(repl, facts, Site(folder))
             if role == "member":
                 findings.append(_check_members_radio(repl))
         finally:
@@ -110,12 +111,17 @@ def _identify(facts: Facts, folder: Path) -> tuple[str | None, Finding]:
     return board["role"], Finding(OK, "firmware", f"{board['role']} {board['node']} of {folder}")
 
 
-def _check_model(repl: Repl, facts: Facts) -> list[Finding]:
+def _check_model(repl: Repl, facts: Facts, site: Site) -> list[Finding]:
     assert facts.installation
-    results = repl.evaluate_last(_TIME_MODEL.format(home=facts.home, side=facts.installation.side))
-    if not results:
+    version = repl.evaluate_last(_TIME_MODEL.format(home=facts.home, side=facts.installation.side))
+    if not version:
         return [Finding(ABSENT, "model", "none, so the head collects records")]
-    right = sum(is_right for is_right, _ in results)
+    model = catalog.get_model(site, version)
+    records = probing_records(model)
+    results = [repl.evaluate_last(f"_time({record.tobytes()!r})") for record in records]
+    right = sum(
+        got == wanted.tobytes() for (got, _), wanted in zip(results, model.scores(records), strict=True)
+    )
     microseconds = statistics.mean(took for _, took in results)
     caveat = " of an emulator's time, which is no board's" if facts.board.name.startswith("qemu") else ""
     return [

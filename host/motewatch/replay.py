@@ -9,7 +9,6 @@ from mote.packing import pack
 from mote.protocol import (
     BATCH_LIMIT,
     FEED,
-    HEAP_RESERVE,
     NO_LABEL,
     NO_NODE,
     PART,
@@ -25,6 +24,7 @@ from motewatch.tables import Table
 from motewatch.tables.cells import loose
 
 _BATCH_BYTES = PAYLOAD_LIMIT - 2
+_CROWDED_HEAP = 8 << 10
 
 
 def running_model(site: Site, head: Caller) -> Model | None:
@@ -86,7 +86,7 @@ def stream(
     """The board's scores for each record. With `count`, they also feed its alerts and situation."""
     scores = bytearray()
     # A frame is copied several times on its way in, which a crowded heap has no holes for.
-    size = _BATCH_BYTES if head.health()["free_heap"] > HEAP_RESERVE else _BATCH_BYTES // 2
+    size = _BATCH_BYTES if head.health()["free_heap"] > _CROWDED_HEAP else _BATCH_BYTES // 2
     for batch in batches(records, nodes, min(BATCH_LIMIT, (PAYLOAD_LIMIT - 1) // classes), size):
         scores += _send(head, batch, FEED if count else SCORE)
         progress(len(scores) / classes / len(records))

@@ -60,7 +60,12 @@ def test_the_examples_report_through_deep_sleep_and_act_out_a_drill(site):
             one(site, "SELECT group_concat(DISTINCT label || ' ' || source) FROM labels") == "Flooding drill"
         )
         drills.stop(site, 11)
-        eventually(lambda: records_of(site, sink, head) and not named(site))
+
+        def unlabelled():
+            return records_of(site, sink, head) - one(site, "SELECT count(*) FROM labels")
+
+        before = unlabelled()
+        eventually(lambda: unlabelled() >= before + 3)
 
 
 def test_a_users_own_loop_gets_a_callback(site):

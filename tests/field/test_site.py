@@ -21,7 +21,13 @@ def test_the_example_inventory_makes_a_fleet_whose_firmware_compiles(site):
     boards = json.loads(motewatch("fleet", "--json", "--site", site.folder).stdout)
     assert [board["node"] for board in boards if board["head"] == 2] == [20, 21, 22, 23]
     layout = bundle.choose_layout(site, fleet.get(site, 1), None)
-    places = {"HOME": "/mote", "CODE": "/mote/a", "MODULE": "mote.a", "STATE": "/mote/s"}
+    places = {
+        "HOME": "/mote",
+        "CODE": "/mote/a",
+        "MODULE": "mote.a",
+        "WATCHDOG_CONTROL": 0,
+        "STATE": "/mote/s",
+    }
     for node, arch in [(1, "xtensawin"), (1, "rv32imc"), (1, "bytecode"), (10, "xtensawin")]:
         settings = bundle.settings_of(site, fleet.get(site, node), layout, 1 << 20, 100_000)
         firmware = cross_compile(bundle.firmware_source(settings | places, arch), "mote", arch)

@@ -53,7 +53,13 @@ def install(site, node, folder):
     home.mkdir(parents=True)
     layout = bundle.choose_layout(site, fleet.get(site, board["head"] or node), None)
     settings = bundle.settings_of(site, board, layout, 1 << 20, 1 << 20)
-    settings |= {"HOME": "mote", "CODE": "mote/a", "MODULE": "mote.a", "STATE": "mote/s"}
+    settings |= {
+        "HOME": "mote",
+        "CODE": "mote/a",
+        "MODULE": "mote.a",
+        "WATCHDOG_CONTROL": 0,
+        "STATE": "mote/s",
+    }
     (home / "a.mpy").write_bytes(cross_compile(bundle.firmware_source(settings, BYTECODE), "mote", BYTECODE))
     (home / "__init__.py").write_bytes(Installation("", node, 1, "a").pointer(board["role"]))
     if board["role"] == "head":
@@ -62,7 +68,7 @@ def install(site, node, folder):
                 model(), catalog.add_model(site, model()), catalog.get_layout(site, layout), BYTECODE
             )
         )
-        (home / "a0.mpy").write_bytes(build.mpy)
+        (home / "a0.mpy").write_bytes(build.file)
         (home / "aroster").write_bytes(fleet.roster_file(site, node))
 
 

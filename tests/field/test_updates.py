@@ -39,7 +39,7 @@ def detecting_model(site, head):
 
 
 def second_build():
-    return next(model_builds(model(seed=1), 2, COLUMNS, "armv6m", free_heap=22_000)).mpy
+    return next(model_builds(model(seed=1), 2, COLUMNS, "armv6m", free_heap=22_000)).file
 
 
 def test_update_and_rollback_from_the_command_line(site, board, tmp_path):
@@ -108,14 +108,14 @@ FACTS = "VERSION, CLASSES, NORMAL, PLACES = 2, ('a',), -1, bytes(range(15)) + b'
 @pytest.mark.parametrize(
     ("source", "reason"),
     [
-        ("KNOWN = ((b'', b'x'),)\ndef run(record, scores): pass", "wrong known answer"),
-        ("KNOWN = ((b'', b'x'),)\ndef run(record, scores):\n while True: pass", "hung"),
-        ("KNOWN = ()\nTABLE = bytearray(100000)", "MemoryError"),
-        ("KNOWN = ()\ndef run(record, scores): 1 // 0", "ZeroDivisionError"),  # only on a real record
+        ("KNOWN = 1, 0\ndef run(record, scores): pass", "wrong known answer"),
+        ("KNOWN = 1, 0\ndef run(record, scores):\n while True: pass", "hung"),
+        ("KNOWN = 0, 0\nTABLE = bytearray(100000)", "MemoryError"),
+        ("KNOWN = 0, 0\ndef run(record, scores): 1 // 0", "ZeroDivisionError"),  # only on a real record
     ],
 )
 def test_the_board_goes_back_by_itself_from_a_model_that_fails(site, board, source, reason):
-    data = cross_compile(FACTS + source, "model", "armv6m")
+    data = cross_compile(FACTS + source, "model", "armv6m") + b"x"
     with connected(site, board.port) as (sink, head):
         transfer(head, update_header(site.keys.update(1, 1), 2, MODEL_TARGET, "armv6m", data), data)
         replay.stream(head, RECORDS, np.zeros(len(RECORDS), int), 5)

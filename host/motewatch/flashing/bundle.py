@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from mote.protocol import PAYLOAD_LIMIT, REPORT_START_SIZE, SAMPLE_START_SIZE
+from mote.protocol import PARCEL_LIMIT, PAYLOAD_LIMIT, REPORT_START_SIZE, SAMPLE_START_SIZE
 from motewatch.errors import UserError
 from motewatch.flashing.linker import link
 from motewatch.models import Column, Model
@@ -73,6 +73,8 @@ def settings_of(site: Site, board: sqlite3.Row, layout: int, free_flash: int, he
         "SUSPECTS": 64 if heap < 64 << 10 else 256,
         "SAMPLES_PER_THOUSAND": math.ceil(1000 * options.sample_share),
         "QUEUE_FILES": max(min(options.queue_kb // 4, free_flash // 8192), 3),
+        "PARCEL_SIZE": PARCEL_LIMIT,
+        "SPARE_FRAMES": 12,  # a busy head was seen to fail with 6, and not with 10
         "UPDATE_LIMIT": heap,
         "FLOW": None if None in flow else flow,
         "CHANNELS": channels,

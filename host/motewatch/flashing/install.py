@@ -98,6 +98,7 @@ class _Installer:
             settings = bundle.settings_of(site, board, layout, self.storage.free(), facts.heap)
         new = Installation(site.keys.site_id, board["node"], board["generation"], self.side)
         settings |= {
+            "WATCHDOG_CONTROL": facts.watchdog_control,
             "HOME": facts.home,
             "CODE": f"{facts.home}/{new.side}",
             "MODULE": f"mote.{new.side}",

@@ -27,7 +27,7 @@ EXPORTS = {
 PUBLIC = {
     "on_alert", "watchdog", "poll", "wait_ms", "arrived", "node", "packets", "end_round",
     "count", "column", "amount", "set", "value", "joined", "report", "drill", "interval",
-    "deep_sleep", "ping", "milliseconds", "run", "KNOWN", "r0", "r1", "r2", "r3",
+    "deep_sleep", "ping", "milliseconds", "run", "r0", "r1", "r2", "r3",
 }  # fmt: skip
 
 # Methods of MicroPython's own objects, which some of ours share a name with.
@@ -73,7 +73,13 @@ def link(
         renamer = _Renamer(module, tree, symbols | EXPORTS, attributes, settings)
         renamer.arguments, renamer.kept = arguments, kept
         parts.append(ast.unparse(renamer.visit(tree)))
-    return "\n".join(parts)
+    return _without_unused(ast.parse("\n".join(parts)))
+
+
+def _without_unused(tree: ast.Module) -> str:
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} | set(EXPORTS.values())
+    tree.body = [node for node in tree.body if not isinstance(node, ast.FunctionDef) or node.name in used]
+    return ast.unparse(tree)
 
 
 def _load(module: str, architectures: Mapping[str, str], trees: dict[str, ast.Module]) -> None:
@@ -159,6 +165,16 @@ class _Renamer(ast.NodeTransformer):
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST:
         return ast.Pass() if _is_ours(node) else node
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
+        """The compiler drops the body of `if 0`, but not of `if 0 and x`."""
+        self.generic_visit(node)
+        first = node.values[0]
+        return (
+            first
+            if isinstance(node.op, ast.And) and isinstance(first, ast.Constant) and not first.value
+            else node
+        )
 
     def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
         node.name, self.is_in_class = self._variable(node.name), True

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mote.protocol import CLASS_LIMIT, HEAP_RESERVE
+from mote.protocol import CLASS_LIMIT
 from motequant.mpy import cross_compile
 from motewatch.errors import UserError
 from motewatch.models import Column, Model, Records
@@ -14,14 +14,14 @@ from motewatch.tables.cells import loose
 COLUMN_LIMIT = 254
 # A head's record is an array of words. Native code sees its bytes anyway, and bytecode needs a copy.
 _AS_BYTES = "def run(record, scores, run=run):\n    run(bytes(record), scores)\n"
-_PLENTY = 10 << 10
-_KNOWN_BYTES = 400  # of heap for the records with known answers, until they have been checked
+_PLENTY, _TIGHT, _LEAST = 10 << 10, 7 << 10, 3 << 10  # of heap, left beside a model
+_KNOWN_ROWS = 8
 
 
 @dataclass(frozen=True)
 class Build:
     description: str
-    mpy: bytes
+    file: bytes  # the .mpy, then the known records and their scores
 
 
 def places(model: Model | None, layout: Sequence[Column]) -> bytes:
@@ -53,29 +53,35 @@ def model_builds(
     """
     facts: dict[str, object] = {"VERSION": version, "PLACES": places(model, layout)}
     if model is None:
-        facts |= {"CLASSES": ("",), "NORMAL": -1, "KNOWN": ()}
+        facts |= {"CLASSES": ("",), "NORMAL": -1, "KNOWN": (0, 0)}
+        known = b""
         sources = iter([("no model: it collects records", "def run(record, scores):\n    pass\n")])
     else:
-        records = _probing_records(model)
-        known = tuple((r.tobytes(), s.tobytes()) for r, s in zip(records, model.scores(records), strict=True))
+        records = probing_records(model)
+        known = np.hstack([records.view(np.int8), model.scores(records)]).tobytes()
         normal = -1 if model.normal_class is None else model.normal_class
-        facts |= {"CLASSES": tuple(model.classes), "NORMAL": normal, "KNOWN": known}
+        facts |= {
+            "CLASSES": tuple(model.classes),
+            "NORMAL": normal,
+            "KNOWN": (len(records), records[0].nbytes),
+        }
         sources = model.board_sources(arch, backend)
     # `repr` keeps the names of classes text, whatever is in them.
     ending = "".join(f"{name} = {value!r}\n" for name, value in facts.items())
     tight = []
     for description, source in sources:
         adapter = "" if "@micropython" in source or model is None else _AS_BYTES
-        build = Build(description, cross_compile(f"{source}\n{adapter}{ending}", "model", arch))
+        mpy = cross_compile(f"{source}\n{adapter}{ending}", "model", arch)
+        build = Build(description, mpy + known)
         # Loaded code takes about what its file does. The board's own trial has the last word.
-        if len(build.mpy) + max(min(_PLENTY, free_heap // 3), HEAP_RESERVE) <= free_heap:
+        if len(mpy) + max(min(_PLENTY, free_heap // 3), _TIGHT) <= free_heap:
             yield build
-        elif len(build.mpy) + HEAP_RESERVE <= free_heap:
+        elif len(mpy) + _LEAST <= free_heap:
             tight.append(build)
     yield from tight
 
 
-def _probing_records(model: Model) -> Records:
+def probing_records(model: Model) -> Records:
     """A few made-up records that the model is least sure of, where a wrong step shows most."""
     random = np.random.default_rng(0)
     shape = (2000, len(model.columns))
@@ -84,5 +90,5 @@ def _probing_records(model: Model) -> Records:
     verdicts, sureness = scores.argmax(axis=1), scores.max(axis=1)
     order = np.argsort(sureness, kind="stable")
     one_of_each = order[np.unique(verdicts[order], return_index=True)[1]]
-    chosen = list(dict.fromkeys([*one_of_each, *order[:8]]))
-    return records[chosen[: max(_KNOWN_BYTES // (4 * shape[1] + 40), 2)]]
+    chosen = list(dict.fromkeys([*one_of_each, *order[:_KNOWN_ROWS]]))
+    return records[chosen[:_KNOWN_ROWS]]

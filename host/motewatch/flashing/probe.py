@@ -9,6 +9,7 @@ from motewatch.errors import UserError
 from motewatch.repl import Repl
 
 FORMAT = 1  # of the files that we keep on a board
+_WATCHDOG_CONTROLS = {"RP2040": 0x40058000, "RP2350": 0x400D8000}
 
 _QUESTIONS = """
 import gc, os, sys
@@ -61,6 +62,7 @@ class Installation:
 @dataclass(frozen=True)
 class Facts:
     board: Board
+    machine: str
     version: tuple[int, ...]
     unique_id: str
     heap: int
@@ -69,6 +71,10 @@ class Facts:
     is_fat: bool
     rom_names: list[str]
     installation: Installation | None
+
+    @property
+    def watchdog_control(self) -> int:
+        return next((at for chip, at in _WATCHDOG_CONTROLS.items() if chip in self.machine), 0)
 
     @property
     def home(self) -> str:
@@ -91,7 +97,16 @@ def probe(repl: Repl) -> Facts:
     is_fat = "Fat" in kind if kind else space[0] == 512
     installation = _parse_pointer(repl.read(f"{root}/mote/__init__.py"))
     return Facts(
-        identify(machine, arch), version, unique_id.hex(), heap, root, space[0], is_fat, names, installation
+        identify(machine, arch),
+        machine,
+        version,
+        unique_id.hex(),
+        heap,
+        root,
+        space[0],
+        is_fat,
+        names,
+        installation,
     )
 
 

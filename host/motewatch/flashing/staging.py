@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from mote.protocol import HEAP_RESERVE, TRUSTED
+from mote.protocol import TRUSTED
 from motequant.mpy import cross_compile
 from motewatch.errors import UserError
 from motewatch.flashing.bundle import firmware_source
@@ -26,8 +26,7 @@ gc.collect()
 print(gc.mem_free())
 """
 # What a head with a very small heap does without.
-_LEAN = {"SAMPLES_PER_THOUSAND": 0, "UPDATE_LIMIT": 0}
-_LEAN_SAVING = 1536  # of the reserve: it keeps no samples
+_LEAN = {"SAMPLES_PER_THOUSAND": 0, "UPDATE_LIMIT": 0, "SUSPECTS": 32, "PARCEL_SIZE": 100, "SPARE_FRAMES": 6}
 _LEAN_NOTE = (
     "The heap is too small for this model and all of the firmware. The head detects and reports, "
     "but sends no samples for labelling, and takes a new model only through `flash`."
@@ -72,24 +71,26 @@ class Staging:
         if not staged:
             raise UserError(f"The model does not fit this board: {self.problem}. Train a smaller one.")
         # If the model's file should ever go bad, the head still collects and can be updated.
-        self.storage.write(f"{self.side}1.mpy", idle.mpy)
+        self.storage.write(f"{self.side}1.mpy", idle.file)
         return staged
 
     def _fit(
         self, settings: dict[str, Any], builds: Callable[[int], Iterator[Build]], idle: Build
     ) -> Staged | None:
-        self.storage.write(f"{self.side}0.mpy", idle.mpy)
-        saving = 0 if settings["UPDATE_LIMIT"] else _LEAN_SAVING
-        left = self.stage(settings).free_heap + saving
-        self.problem = (
-            f"of its {self.facts.heap:,} B of heap, the firmware leaves {max(left - HEAP_RESERVE, 0):,} B"
-        )
+        self.storage.write(f"{self.side}0.mpy", idle.file)
+        try:
+            left = self.stage(settings).free_heap
+        except BoardError as error:
+            self.problem = str(error)
+            if "MemoryError" in self.problem:
+                return None
+            raise
+        self.problem = f"the firmware leaves {left:,} B of its {self.facts.heap:,} B of heap"
         for build in builds(left):
             self.say(f"Trying {build.description}")
-            self.storage.write(f"{self.side}0.mpy", build.mpy)
+            self.storage.write(f"{self.side}0.mpy", build.file)
             try:
-                if (free_heap := self._try_out("start")) + saving >= HEAP_RESERVE:
-                    return Staged(free_heap, build.description)
+                return Staged(self._try_out("start"), build.description)
             except BoardError as error:
                 if "MemoryError" not in str(error):
                     self.problem = str(error)

@@ -71,7 +71,7 @@ def send_model(site: Site, head: Caller, version: int) -> str:
     for build in model_builds(model, version, layout, board["arch"], board["backend"], room):
         for _ in range(_TRIES):
             serial = health["update_serial"] + 1
-            transfer(head, update_header(key, serial, MODEL_TARGET, board["arch"], build.mpy), build.mpy)
+            transfer(head, update_header(key, serial, MODEL_TARGET, board["arch"], build.file), build.file)
             health = head.health(patience=60)
             if health["model"] == version:
                 return build.description
