@@ -64,8 +64,8 @@ def test_a_board_with_no_emulator_says_so_and_a_model_brings_its_encoding(tmp_pa
 
 def test_a_small_heap_gets_a_smaller_build():
     subject, board = choose_subject(network(), None, None, 5), find_board("qemu-rv32")
-    roomy, tight = profile(subject, board), profile(subject, board, heap_kb=12)
-    assert tight.loaded.heap_bytes < 12 * 1024 < roomy.loaded.heap_bytes
+    roomy, tight = profile(subject, board), profile(subject, board, heap_kb=6)
+    assert tight.loaded.heap_bytes < 6 * 1024 < roomy.loaded.heap_bytes
     assert tight.runs.instructions.mean() > roomy.runs.instructions.mean()
 
 

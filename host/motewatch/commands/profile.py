@@ -19,7 +19,9 @@ def profile(
     ] = None,
     rows: Annotated[int | None, Option(min=1, max=100_000, help="How many rows to run.")] = None,
     backend: Annotated[str | None, Option(help="thumb, viper or bytecode. [default: the fastest]")] = None,
-    heap: Annotated[int | None, Option(help="Take the fastest build that fits this many KB.")] = None,
+    heap: Annotated[
+        int | None, Option(help="Take the fastest build that needs at most this many KB.")
+    ] = None,
     source: Annotated[Path | None, Option(help="Write the generated source to this file.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the report, and every output, as JSON.")] = False,
 ) -> None:

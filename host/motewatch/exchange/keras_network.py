@@ -140,7 +140,7 @@ class KerasNetwork:
         readers = [
             layer for layer in layers if any(t is shared for t in self.keras.tree.flatten(layer.input))
         ]
-        return layers[0] if len(readers) == 1 and len(layers) > 1 else None
+        return layers[0] if len(readers) == 1 else None
 
     def _as_probabilities(self, result: Any, seen: NDArray[np.float32]) -> Any:
         """One probability a class, whether the network gives those, logits, or a single one of either."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from motewatch.repl import BoardError, Repl
 # For code whose instructions we do not choose: viper's, and MicroPython's own.
 CYCLES_AN_INSTRUCTION = 1.6
 LAYER_ROWS = 32
-ROOMY_HEAP_KB = 1024  # for probes, which are larger than what they measure
+ROOMY_HEAP_KB = 1024  # so that measuring never competes with what is measured
 XTENSA_STAND_IN = "qemu-rv32"
 
 
@@ -46,19 +47,21 @@ def profile(
 ) -> Profile:
     """Measure the fastest build that fits. Its outputs must equal the host's, or this raises."""
     ran_on = board.emulated_by or XTENSA_STAND_IN
-    heap_kb = heap_kb or (ROOMY_HEAP_KB if board.name == ran_on else (board.ram_kb or 256) * 3 // 4)
+    heap_kb = heap_kb or (ROOMY_HEAP_KB if board.name == ran_on else board.ram_kb or 256) * 3 // 4
     candidates = _candidates(subject, board.arch, backend)
-    build = next(candidates)  # so that a refusal comes before any emulator is built
-    with Emulator(ran_on, heap_kb=heap_kb) as emulator, Repl(emulator.port) as repl:
+    first = next(candidates)  # so that a refusal comes before any emulator is built
+    with Emulator(ran_on, heap_kb=ROOMY_HEAP_KB) as emulator, Repl(emulator.port) as repl:
         bench = Bench(repl, emulator.arch, subject.expected.shape[1])
-        while not (loaded := bench.load(source := build.source(Probe.NONE))):
-            if (smaller := next(candidates, None)) is None:
-                raise UserError(f"Even the smallest build does not fit {heap_kb} KB of heap. Raise --heap.")
-            build = smaller
+        for build in chain([first], candidates):
+            loaded = bench.load(source := build.source(Probe.NONE))
+            if loaded and loaded.peak_heap_bytes <= heap_kb << 10:
+                break
+        else:
+            raise UserError(f"Even the smallest build needs more than {heap_kb} KB of heap. Raise --heap.")
         runs = bench.run(subject.rows)
+        layers, cycles = _look_closer(build, subject, bench, runs)
     if len(wrong := np.flatnonzero((runs.outputs != subject.expected).any(axis=1))):
         raise BoardError(f"The board and the host differ on row {wrong[0] + 1}. Please report this fault.")
-    layers, cycles = _look_closer(build, subject, ran_on, runs)
     code_bytes = len(cross_compile(source, "model", board.arch))
     return Profile(
         board, ran_on, subject.origin, build.description, source, code_bytes, loaded, runs, layers, cycles
@@ -78,7 +81,7 @@ def _unprobed(source: str, probe: Probe) -> str:
 
 
 def _look_closer(
-    build: Build, subject: Subject, ran_on: str, runs: Runs
+    build: Build, subject: Subject, bench: Bench, runs: Runs
 ) -> tuple[list[tuple[str, float]], float]:
     """Each layer's mean instructions over a sample of the rows, and the estimated cycles of one inference."""
     mean = float(runs.instructions.mean())
@@ -86,17 +89,15 @@ def _look_closer(
         return [], mean * CYCLES_AN_INSTRUCTION
     sample = slice(None, None, -(-len(subject.rows) // LAYER_ROWS))
     rows, plain = subject.rows[sample], float(runs.instructions[sample].mean())
-    with Emulator(ran_on, heap_kb=ROOMY_HEAP_KB) as emulator, Repl(emulator.port) as repl:
-        bench = Bench(repl, emulator.arch, subject.expected.shape[1])
-        bench.load(build.source(Probe.LAYERS))
-        totals = bench.run_layers(rows, len(build.layers)).mean(axis=0)
-        # The probe before each layer costs the same, and all of them together cost the excess.
-        probe = (totals[-1] - plain) / len(build.layers)
-        costs = (np.diff(totals) - probe) * mean / plain
-        call = mean - float(costs.sum())
-        cycles = mean * CYCLES_AN_INSTRUCTION
-        if build.backend == "thumb":
-            bench.load(build.source(Probe.CYCLES))
-            padded = bench.run(rows).instructions.mean() * mean / plain
-            cycles = float(padded) + call * (CYCLES_AN_INSTRUCTION - 1)
+    if not bench.load(build.source(Probe.LAYERS)):
+        return [], mean * CYCLES_AN_INSTRUCTION
+    totals = bench.run_layers(rows, len(build.layers)).mean(axis=0)
+    # The probe before each layer costs the same, and all of them together cost the excess.
+    probe = (totals[-1] - plain) / len(build.layers)
+    costs = (np.diff(totals) - probe) * mean / plain
+    call = mean - float(costs.sum())
+    cycles = mean * CYCLES_AN_INSTRUCTION
+    if build.backend == "thumb" and bench.load(build.source(Probe.CYCLES)):
+        padded = bench.run(rows).instructions.mean() * mean / plain
+        cycles = float(padded) + call * (CYCLES_AN_INSTRUCTION - 1)
     return [("the call", call), *zip(build.layers, costs.tolist(), strict=True)], cycles
