@@ -5,8 +5,8 @@ import re
 import capstone
 import numpy as np
 import pytest
-from compiler.graphs import case
 
+from compiler.graphs import case
 from motequant import board_sources, lower
 from motequant.board.thumb.assembler import FIELD, assemble
 from motequant.board.thumb.cycles import pad_to_cycles

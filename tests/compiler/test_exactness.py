@@ -4,18 +4,19 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from compiler.graphs import EFFORT, Writer, case, inputs, tflite_micro
-from support import shared
 
+from compiler.graphs import EFFORT, Writer, case, inputs, tflite_micro
 from motequant import board_sources, lower, run_numpy
 from motequant.board.viper.softmax import TIE_MARGIN
 from motequant.encoding import Curve, OneHot, encode
 from motequant.fixedpoint import one_over_one_plus
 from motequant.lowering import OPERATORS
+from motequant.mpy import cross_compile
 from motequant.tflite import read
 from motewatch.emulator import Emulator
 from motewatch.profiling.bench import Bench
 from motewatch.repl import Repl
+from support import shared
 
 TARGETS = [
     ("qemu-m0", "thumb"),
@@ -174,3 +175,12 @@ def test_a_network_too_large_for_the_stack_and_for_short_jumps(board, backend):
     data, rows = writer.finish(source, value), inputs(1100, 8)
     with checker(board, backend) as check:
         check(lower(read(data)), rows, tflite_micro(data, rows))
+
+
+def test_xtensa_code_compiles():
+    """Nothing here can run it. It is the source that the RISC-V board runs."""
+    for seed in range(8):
+        program = lower(read(case(seed)[0]))
+        sources = list(board_sources(program, "xtensawin", "viper"))
+        assert sources == list(board_sources(program, "rv32imc", "viper"))
+        assert cross_compile(sources[0][1], "model", "xtensawin")[:1] == b"M"

@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from compiler.graphs import Writer, inputs, tflite_micro
-from support import motewatch
 
+from compiler.graphs import Writer, inputs, tflite_micro
 from motequant import lower, run_numpy
 from motequant.encoding import Curve, OneHot, encode
 from motequant.tflite import read
@@ -21,6 +20,7 @@ from motewatch.models import Column, load_model
 from motewatch.profiling import profile
 from motewatch.profiling.subject import Subject
 from motewatch.tables import read_table
+from support import motewatch
 
 HARNESS = """
 #include <stdio.h>

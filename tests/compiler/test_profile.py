@@ -4,9 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from compiler.graphs import Writer, tflite_micro
-from support import motewatch, shared
 
+from compiler.graphs import Writer, tflite_micro
 from motequant import lower
 from motequant.tflite import read
 from motewatch.boards import find_board
@@ -14,6 +13,7 @@ from motewatch.errors import UserError
 from motewatch.exchange.adopt import adopt
 from motewatch.profiling import profile
 from motewatch.profiling.subject import Subject, choose_subject
+from support import motewatch, shared
 
 # Tuned CMSIS-NN on M0+, M3 and M4, and the share of it that we may take.
 LIMITS = {

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from compiler.graphs import Writer, case
 
+from compiler.graphs import Writer, case
 from motequant import board_sources, lower, run_numpy
 from motequant.encoding import OneHot
 from motequant.errors import ModelError

@@ -14,8 +14,8 @@ GENERATORS: dict[str, Callable[[Plan, str], Iterator[Build]]] = {
     "viper": viper.native_modules,
     "bytecode": viper.bytecode_modules,
 }
-# The ESP8266 has room for only about 500 bytes of native code.
-BYTECODE_ONLY = (BYTECODE, "xtensa")
+# The ESP8266 has room for only about 500 bytes of native code, and our viper counts on 32-bit integers.
+BYTECODE_ONLY = (BYTECODE, "xtensa", "x64")
 
 
 def backends(arch: str) -> list[str]:

@@ -4,6 +4,8 @@ A routine is called with r0 at its source, r1 at its target, and r2 and r3 at it
 change any register.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -14,7 +16,12 @@ from motequant.fixedpoint import Integers, Scaling
 
 
 def routine(code: str, isa: InstructionSet, tables: tuple[bytes, ...] = (), cost: float = 0) -> Routine:
-    return Routine(code, 2 * sum(len(words) for _, words in assemble(code, isa)), tables, cost)
+    return Routine(code, _size(code, isa), tables, cost)
+
+
+@lru_cache(256)  # the steps of a recurrent layer ask for the same code
+def _size(code: str, isa: InstructionSet) -> int:
+    return 2 * sum(len(words) for _, words in assemble(code, isa))
 
 
 def words(values: ArrayLike) -> bytes:

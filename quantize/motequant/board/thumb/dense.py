@@ -45,11 +45,9 @@ def _methods(step: Dense, isa: InstructionSet) -> Iterator[tuple[Method, tuple[i
             yield Pairs(isa, group), (32, 16, 8)
             yield BytePairs(isa, group), (16, 4)
         else:
-            yield (
-                Singles(isa, group, step.sparse),
-                (16, 8, 4) if isa == InstructionSet.V6M else (32, 16, 8, 4),
-            )
-            yield ByteSingles(isa, group, step.sparse), (4, 1) if isa == InstructionSet.V6M else (8, 4, 1)
+            short_reach = isa == InstructionSet.V6M  # of its branches and its offsets
+            yield Singles(isa, group, step.sparse), (16, 8, 4) if short_reach else (32, 16, 8, 4)
+            yield ByteSingles(isa, group, step.sparse), (4, 1) if short_reach else (8, 4, 1)
     yield ByteSingles(isa, even_group(2), step.sparse), (1,)
 
 

@@ -39,7 +39,7 @@ def _modules(plan: Plan, dialect: Dialect) -> Iterator[Build]:
     for chosen in rungs(choices, ALLOWANCE):
         yield _build(plan, dialect, chosen)
     shared = [
-        isinstance(call.step, Dense) and shared_routine(call.step, dialect) or routine
+        (isinstance(call.step, Dense) and shared_routine(call.step, dialect)) or routine
         for call, routine in zip(plan.calls, chosen, strict=True)
     ]
     if total_size(shared) < total_size(chosen):
