@@ -66,5 +66,4 @@ def _recover(fault: str, was_up: bool) -> None:
             time.sleep(1)
     except Exception:
         pass  # out of heap or flash, and a restart is still the best hope
-    guard.was_released()  # no tool is waiting, so the next boot arms at once
     guard.restart()

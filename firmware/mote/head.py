@@ -116,7 +116,9 @@ class Head:
     def __exit__(self, kind: type | None, error: BaseException | None, trace: object) -> None:
         if not isinstance(error, SystemExit):
             self.save(repr(error) if isinstance(error, Exception) else "")
-        guard.release()
+        # After a crash the watchdog must stay, since it is what starts the user's program again.
+        if not isinstance(error, Exception):
+            guard.release()
 
     def save(self, last_words: str = "") -> None:
         """Put on flash all that a reset would lose."""
