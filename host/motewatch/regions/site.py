@@ -23,16 +23,18 @@ col = pl.col
 _REPORTS_A_WINDOW = 5  # so that no window is empty by chance
 _MOST_RECORDS = 20_000
 
+# A large site holds millions of records, and the newest tell who is where now.
+_NEWEST = "records NOT INDEXED WHERE id > (SELECT max(id) FROM records) - 500000"
 # Boards, and nodes that only a head has told of.
-_NODES = """
+_NODES = f"""
     SELECT node, coalesce(head, node) AS head, x, y, kind AS device,
         role = 'head' AND coalesce(model, 0) > 0 AS detector
     FROM boards WHERE role != 'relay' AND revoked IS NULL
     UNION ALL SELECT node, head, NULL, NULL, NULL, 0 FROM (
-        SELECT node, head, max(time) FROM records WHERE node NOT IN (SELECT node FROM boards) GROUP BY node
+        SELECT node, head, max(time) FROM {_NEWEST} AND node NOT IN (SELECT node FROM boards) GROUP BY node
     ) ORDER BY node
 """
-_JOINS = "SELECT node, peer, count(*) AS weight FROM records WHERE node AND peer GROUP BY node, peer"
+_JOINS = f"SELECT node, peer, count(*) AS weight FROM {_NEWEST} AND node AND peer GROUP BY node, peer"
 _WINDOW_OF = "max(CAST(({} - :start) / :window AS INTEGER), 0)"
 _REPORTS = f"""
     SELECT head, {_WINDOW_OF.format("time")} AS at, sum(records) AS records, sum(margins) AS margins
