@@ -30,7 +30,8 @@ export async function get(path, query = {}) {
   return (await call(`${path}?${new URLSearchParams(given)}`)).json();
 }
 
-export const post = async (path, body = {}) => (await call(path, { method: "POST", body: JSON.stringify(body) })).json();
+export const post = async (path, body = {}) =>
+  (await call(path, { method: "POST", body: JSON.stringify(body) })).json();
 
 export async function download(name) {
   const link = document.createElement("a");

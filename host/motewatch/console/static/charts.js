@@ -12,9 +12,15 @@ function plot(axis, labels, marks) {
   const rules = [0, HEIGHT / 2, HEIGHT].map((y) => svg("line.rule", { x1: 0, x2: axis.steps, y1: y, y2: y }));
   return h(
     ".plot",
-    h(".y-axis", labels.map((text) => h("span", text))),
+    h(
+      ".y-axis",
+      labels.map((text) => h("span", text)),
+    ),
     svg("svg", { viewBox: `0 0 ${axis.steps} ${HEIGHT}`, preserveAspectRatio: "none" }, rules, marks),
-    h(".x-axis", [...times, "now"].map((text) => h("span", text))),
+    h(
+      ".x-axis",
+      [...times, "now"].map((text) => h("span", text)),
+    ),
   );
 }
 
@@ -34,7 +40,11 @@ export function timelineChart(timeline) {
   const judged = timeline.records && h("li.quiet", `${count(sum(timeline.records), "record")} judged`);
   const gaps = timeline.records?.slice(0, -1).includes(0) && h("li.quiet", h("i.blind"), "No report");
   return [
-    plot(timeline, [top, top / 2, 0].map(short), places.map((place) => column(timeline, series, place, top))),
+    plot(
+      timeline,
+      [top, top / 2, 0].map(short),
+      places.map((place) => column(timeline, series, place, top)),
+    ),
     h("ul.legend", legend.length ? legend : h("li.quiet", "No attack verdicts in this span"), judged, gaps),
   ];
 }

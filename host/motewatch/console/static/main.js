@@ -47,13 +47,22 @@ async function refresh() {
 function draw() {
   const { route, data, status, failure } = shown;
   const isLive = ![0, 401].includes(failure?.status);
-  const warnings = [failure?.message && failure.message + (data ? " What follows may be out of date." : ""), ...(status?.troubles ?? [])];
+  const warnings = [
+    failure?.message && failure.message + (data ? " What follows may be out of date." : ""),
+    ...(status?.troubles ?? []),
+  ];
   const content = [
-    h(".notices", warnings.filter(Boolean).map((text) => notice("attack", text))),
+    h(
+      ".notices",
+      warnings.filter(Boolean).map((text) => notice("attack", text)),
+    ),
     data && status && route.page.view(data, status, route),
   ];
   patch(document.querySelector("aside"), sidebar(route.name, status, isLive));
-  patch(document.querySelector("main"), h("main", { "data-page": route.path }, failure?.status === 401 ? signInForm() : content));
+  patch(
+    document.querySelector("main"),
+    h("main", { "data-page": route.path }, failure?.status === 401 ? signInForm() : content),
+  );
   document.title = status?.under_attack ? "Under attack · Motewatch" : "Motewatch";
 }
 

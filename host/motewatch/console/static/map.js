@@ -43,7 +43,9 @@ const extent = (points, axis) => [Math.min, Math.max].map((pick) => pick(...poin
 
 function inGrid(clusters, box) {
   const cellFor = (columns) => Math.min(box.width / columns, box.height / Math.ceil(clusters.length / columns));
-  const columns = clusters.map((_, index) => index + 1).reduce((best, each) => (cellFor(each) > cellFor(best) ? each : best));
+  const columns = clusters
+    .map((_, index) => index + 1)
+    .reduce((best, each) => (cellFor(each) > cellFor(best) ? each : best));
   const rows = Math.ceil(clusters.length / columns);
   return clusters.map((cluster, index) => {
     const [x, y] = [((index % columns) + 0.5) / columns, (Math.floor(index / columns) + 0.5) / rows];
@@ -57,7 +59,10 @@ function byPosition(clusters, box) {
   const [[left, right], [bottom, top]] = [extent(points, "x"), extent(points, "y")];
   const radius = 0.3 * Math.sqrt((box.width * box.height) / clusters.length);
   const margin = clusters.some((cluster) => cluster.nodes?.some((node) => !hasPosition(node))) ? radius : MARGIN;
-  const scale = Math.min((box.width - 2 * margin) / (right - left || 1e-9), (box.height - 2 * margin) / (top - bottom || 1e-9));
+  const scale = Math.min(
+    (box.width - 2 * margin) / (right - left || 1e-9),
+    (box.height - 2 * margin) / (top - bottom || 1e-9),
+  );
   const project = (point) =>
     hasPosition(point) && {
       x: box.width / 2 + (point.x - (left + right) / 2) * scale,
@@ -117,7 +122,10 @@ function headMark(cluster, isNamed) {
     { href: `#/node/${cluster.node}` },
     svg("title", [titled("Head", cluster), count(cluster.members, "node"), ...troubles].join("\n")),
     svg("rect", { x: cluster.x - half, y: cluster.y - half, width: 2 * half, height: 2 * half, rx: half / 2.5 }),
-    !cluster.nodes && half > 8 && cluster.troubled.attack ? svg("text.inside", { x: cluster.x, y: cluster.y + 4 }, cluster.troubled.attack) : null,
-    isNamed && svg("text", { x: cluster.x, y: cluster.y + half + 14 }, cluster.name?.slice(0, 24) ?? `Head ${cluster.node}`),
+    !cluster.nodes && half > 8 && cluster.troubled.attack
+      ? svg("text.inside", { x: cluster.x, y: cluster.y + 4 }, cluster.troubled.attack)
+      : null,
+    isNamed &&
+      svg("text", { x: cluster.x, y: cluster.y + half + 14 }, cluster.name?.slice(0, 24) ?? `Head ${cluster.node}`),
   );
 }

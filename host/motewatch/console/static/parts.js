@@ -24,25 +24,36 @@ export const act = (work) => async (event) => {
 export const heading = (title, note, ...tools) =>
   h("header.heading", h("div", h("h1", title), note && h("p.quiet", note)), h(".tools", tools));
 
-export const card = (title, tools, ...body) =>
-  h("section.card", h("header", h("h2", title), h(".tools", tools)), body);
+export const card = (title, tools, ...body) => h("section.card", h("header", h("h2", title), h(".tools", tools)), body);
 
 export const empty = (...text) => h("p.empty", text);
 export const pill = (tone, text) => h(`span.pill.${tone}`, text);
 export const notice = (tone, ...text) => h(`p.notice.${tone}`, text);
-export const button = (text, work, options = {}) => h("button", { type: "button", onclick: act(work), ...options }, text);
+export const button = (text, work, options = {}) =>
+  h("button", { type: "button", onclick: act(work), ...options }, text);
 export const nodeLink = (entry, noun = "Node") => h("a", { href: `#/node/${entry.node}` }, titled(noun, entry));
 export const headLink = (head) => nodeLink({ node: head }, "Head");
 export const meter = (share, tone) => h(`progress.${tone}`, { value: share, max: 1 });
 
 export const facts = (pairs) =>
-  h("dl.facts", pairs.filter(Boolean).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  h(
+    "dl.facts",
+    pairs.filter(Boolean).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 
 // A title that starts with # is of a column of numbers. One with ~ is left out on a phone.
 export function table(titles, rows) {
   const classes = titles.map((title) => (title.includes("#") ? ".number" : "") + (title.includes("~") ? ".wide" : ""));
-  const head = h("tr", titles.map((title, index) => h(`th${classes[index]}`, title.replace(/^[#~]+/, ""))));
-  const body = rows.map((row) => h("tr", row.map((value, index) => h(`td${classes[index]}`, value))));
+  const head = h(
+    "tr",
+    titles.map((title, index) => h(`th${classes[index]}`, title.replace(/^[#~]+/, ""))),
+  );
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      row.map((value, index) => h(`td${classes[index]}`, value)),
+    ),
+  );
   return h(".scroll", h("table", h("thead", head), h("tbody", body)));
 }
 
@@ -58,21 +69,29 @@ export function choices(route, key, options, current) {
 export const SPANS = ["hour", "day", "week", "month", "year"];
 
 export const values = (record, marked = []) =>
-  h("dl.values", Object.entries(record).map(([name, value]) =>
-    h(marked.includes(name) ? "div.marked" : "div", h("dt", { title: name }, name), h("dd", cell(value)))));
+  h(
+    "dl.values",
+    Object.entries(record).map(([name, value]) =>
+      h(marked.includes(name) ? "div.marked" : "div", h("dt", { title: name }, name), h("dd", cell(value))),
+    ),
+  );
 
 const TONES = { model: "attack", witness: "attack", sensor: "fault", drift: "fault", silence: "silent" };
 const WORDS = { witness: "False reports", silence: "Silent", drift: "Model does not fit" };
 
 export const isAttack = (alert) => TONES[alert.source] === "attack";
-export const alertName = (alert) => WORDS[alert.source] ?? (alert.source === "sensor" ? `Sensor ${alert.kind}` : alert.kind);
+export const alertName = (alert) =>
+  WORDS[alert.source] ?? (alert.source === "sensor" ? `Sensor ${alert.kind}` : alert.kind);
 export const alertPill = (alert) => pill(TONES[alert.source], alertName(alert));
 export const since = (alert) => moment(alert.began) + (alert.time_is_exact ? "" : " or earlier");
 
 export function acknowledgeButton(alert) {
   const change = () => post("alerts/acknowledge", { ids: [alert.id], acknowledged: !alert.acknowledged });
   if (!alert.acknowledged) return button("Acknowledge", change, { class: "small" });
-  return button("✓ Seen", change, { class: "small plain", title: `Acknowledged at ${moment(alert.acknowledged)}. Click to undo.` });
+  return button("✓ Seen", change, {
+    class: "small plain",
+    title: `Acknowledged at ${moment(alert.acknowledged)}. Click to undo.`,
+  });
 }
 
 export const alertLink = (alert) => h("a", { href: `#/node/${alert.node}?alert=${alert.id}` }, titled("Node", alert));

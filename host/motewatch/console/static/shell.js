@@ -50,7 +50,12 @@ export const signInForm = () =>
     "form.card.sign-in",
     { onsubmit: act(({ target }) => signIn(target.elements.token.value)) },
     h("h1", "This console needs its token"),
-    h("p.quiet", "Open the address that the sink printed, or paste what is in the site's ", h("code", "console.token"), "."),
+    h(
+      "p.quiet",
+      "Open the address that the sink printed, or paste what is in the site's ",
+      h("code", "console.token"),
+      ".",
+    ),
     h("input", { name: "token", type: "password", "aria-label": "Token", autocomplete: "off" }),
     h("button.primary", "Open the console"),
   );

@@ -20,7 +20,11 @@ export function view(names) {
   const row = (name) => [
     h("code", name),
     MAIN[name] ?? "",
-    [button("CSV", save(name, "csv"), { class: "small" }), " ", button("Parquet", save(name, "parquet"), { class: "small" })],
+    [
+      button("CSV", save(name, "csv"), { class: "small" }),
+      " ",
+      button("Parquet", save(name, "parquet"), { class: "small" }),
+    ],
   ];
   const address = (path) => h("code", new URL(path, location).href);
   return [

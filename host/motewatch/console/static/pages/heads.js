@@ -28,7 +28,18 @@ export function view(_, status, route) {
     head.health ? duration(head.health.uptime) : "–",
     number(head.resets),
   ]);
-  const titles = ["Head", "State", "~Last heard", "~Board", "Model", "~Fit", "~#Members", "~#Free heap", "~#Uptime", "~#Resets"];
+  const titles = [
+    "Head",
+    "State",
+    "~Last heard",
+    "~Board",
+    "Model",
+    "~Fit",
+    "~#Members",
+    "~#Free heap",
+    "~#Uptime",
+    "~#Resets",
+  ];
   const drops = Object.entries(status.dropped_frames).map(([cause, frames]) => `${number(frames)} ${cause}`);
   return [
     heading("Heads", "The boards that judge their clusters. Those that need attention come first."),

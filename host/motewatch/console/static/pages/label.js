@@ -18,9 +18,12 @@ const REASONS = {
 // Refreshes only add to the end of the queue, so that the record never changes under the operator's finger.
 let session = null;
 let saving = Promise.resolve(); // labels and undos reach the sink in the order of the keys
+let isNewVisit = true; // records may have been labelled elsewhere since the last
+addEventListener("hashchange", () => (isNewVisit = true));
 
 export async function load({ query }) {
-  if (!session || session.node !== query.node) session = { node: query.node, queue: [], met: new Set(), done: [], classes: [] };
+  if (isNewVisit) session = { queue: [], met: new Set(), done: [], classes: [] };
+  isNewVisit = false;
   const mine = session;
   const limit = Math.min(FETCHED + mine.met.size - mine.done.length, 1000);
   const [summary, more] = await Promise.all([
@@ -105,24 +108,29 @@ function question(record) {
   };
   const lead = record.margin === null ? "" : `, ${percent(record.margin / 256)} ahead of the next`;
   return [
-    h(
-      "p.about",
-      record.node !== null && [nodeLink(record), " · "],
-      [headLink(record.head), ` · ${moment(record.time)} · ${REASONS[record.reason]}`],
-    ),
+    h("p.about", record.node !== null && [nodeLink(record), " · "], [
+      headLink(record.head),
+      ` · ${moment(record.time)} · ${REASONS[record.reason]}`,
+    ]),
     values(record.values),
     h("h3", "What was it? ", record.verdict && h("span.guess", `The model guessed ${record.verdict}${lead}.`)),
     h(
       ".classes",
       session.classes.map((name, index) => key(index < 9 && index + 1, name, () => choose(name))),
-      h("form", { onsubmit: addClass }, h("input", { name: "class", placeholder: "N: another class", "aria-label": "Another class", required: true })),
+      h(
+        "form",
+        { onsubmit: addClass },
+        h("input", { name: "class", placeholder: "N: another class", "aria-label": "Another class", required: true }),
+      ),
     ),
   ];
 }
 
 function progress(summary) {
   const batch = ({ id, time, description, classes, undone }) => {
-    const labels = Object.entries(classes).map(([name, many]) => `${number(many)} ${name}`).join(", ");
+    const labels = Object.entries(classes)
+      .map(([name, many]) => `${number(many)} ${name}`)
+      .join(", ");
     return h(
       "li",
       h("div", h("span", labels), h("small", `${moment(time)}, ${description}`)),

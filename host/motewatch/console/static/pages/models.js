@@ -5,7 +5,14 @@ import { h } from "../dom.js";
 import { capital, count, moment, number, percent } from "../format.js";
 import { button, card, empty, headLink, heading, meter, notice, pill, table } from "../parts.js";
 
-const TONES = { done: "well", failed: "attack", running: "busy", sending: "busy", waiting: "silent", replaced: "silent" };
+const TONES = {
+  done: "well",
+  failed: "attack",
+  running: "busy",
+  sending: "busy",
+  waiting: "silent",
+  replaced: "silent",
+};
 const ROWS = { old: "On the original data", earlier: "On earlier labels", new: "On new labels" };
 
 export const load = () => get("models");
@@ -16,22 +23,36 @@ export const isBusy = (models) =>
 export function view({ versions, retraining, rollout, learning_rules: rules }, status, route) {
   const retrained = versions.filter((each) => each.retrained);
   const compared = retrained.find((each) => String(each.version) === route.query.version) ?? retrained[0];
-  const note = retraining.automatic ? "The sink retrains and rolls out by itself when enough labels are in." : "Retrain on your labels, compare, and then roll out.";
+  const note = retraining.automatic
+    ? "The sink retrains and rolls out by itself when enough labels are in."
+    : "Retrain on your labels, compare, and then roll out.";
   return [
     heading(
       "Models",
       note,
-      button(rules.running ? "Learning rules…" : "Learn rules", () => post("rules"), { disabled: rules.running, title: "Rules explain alerts. They are not sent to heads unless you roll them out." }),
-      button(retraining.running ? "Retraining…" : "Retrain", () => post("retrain"), { disabled: retraining.running, class: "primary" }),
+      button(rules.running ? "Learning rules…" : "Learn rules", () => post("rules"), {
+        disabled: rules.running,
+        title: "Rules explain alerts. They are not sent to heads unless you roll them out.",
+      }),
+      button(retraining.running ? "Retraining…" : "Retrain", () => post("retrain"), {
+        disabled: retraining.running,
+        class: "primary",
+      }),
     ),
     h(
       ".notices",
       retraining.running && notice("busy", "Retraining. Detection goes on meanwhile, and you may leave this page."),
       [retraining, rules].map((job) => !job.running && job.error && notice("attack", job.error)),
-      !rules.running && rules.result && notice("well", `Version ${rules.result} is a rule set. It now explains alerts on each node's page.`),
+      !rules.running &&
+        rules.result &&
+        notice("well", `Version ${rules.result} is a rule set. It now explains alerts on each node's page.`),
     ),
     h(".stack", rollout && rolloutCard(rollout), compared && comparisonCard(compared, status)),
-    card("Versions", null, versions.length ? versionTable(versions, status) : empty("Label some records, then retrain to make the first.")),
+    card(
+      "Versions",
+      null,
+      versions.length ? versionTable(versions, status) : empty("Label some records, then retrain to make the first."),
+    ),
   ];
 }
 
@@ -46,15 +67,34 @@ function comparisonCard(candidate, status) {
   const { version, baseline, promoted, rows } = candidate;
   return card(
     baseline ? `Version ${version} against version ${baseline}` : `Version ${version}`,
-    [promoted ? pill("well", "Promoted") : pill("attack", "Not promoted"), rollOutButton(candidate, status, promoted ? "primary" : "")],
-    h("p.quiet", `Trained on ${count(rows.original, "original row")} and ${count(rows.labels, "label")}. Scores are in int8, on held-out rows.`),
-    h(".notices", candidate.reasons.map((text) => notice("attack", text)), candidate.remarks.map((text) => notice("fault", text))),
-    h(".halves", candidate.comparison.map((part) => comparison(part, baseline, version))),
+    [
+      promoted ? pill("well", "Promoted") : pill("attack", "Not promoted"),
+      rollOutButton(candidate, status, promoted ? "primary" : ""),
+    ],
+    h(
+      "p.quiet",
+      `Trained on ${count(rows.original, "original row")} and ${count(rows.labels, "label")}. Scores are in int8, on held-out rows.`,
+    ),
+    h(
+      ".notices",
+      candidate.reasons.map((text) => notice("attack", text)),
+      candidate.remarks.map((text) => notice("fault", text)),
+    ),
+    h(
+      ".halves",
+      candidate.comparison.map((part) => comparison(part, baseline, version)),
+    ),
   );
 }
 
 function comparison({ rows, count: size, macro_f1: macro, false_alarm_rate: alarms, classes }, baseline, version) {
-  const line = (name, many, [before, after], isWorse, sign = 1) => [name, many, percent(before, 1), h("b", percent(after, 1)), change(before, after, isWorse, sign)];
+  const line = (name, many, [before, after], isWorse, sign = 1) => [
+    name,
+    many,
+    percent(before, 1),
+    h("b", percent(after, 1)),
+    change(before, after, isWorse, sign),
+  ];
   return h(
     "div",
     h("h3", ROWS[rows]),
@@ -78,8 +118,13 @@ function change(before, after, isWorse, sign) {
 
 function rolloutCard({ model, ordered, state, heads }) {
   const done = heads.filter((head) => head.state === "done").length;
-  const notable = heads.length <= 8 ? heads : heads.filter((head) => ["failed", "sending"].includes(head.state)).slice(0, 20);
-  const rows = notable.map((head) => [headLink(head.head), pill(TONES[head.state], capital(head.state)), head.detail ?? ""]);
+  const notable =
+    heads.length <= 8 ? heads : heads.filter((head) => ["failed", "sending"].includes(head.state)).slice(0, 20);
+  const rows = notable.map((head) => [
+    headLink(head.head),
+    pill(TONES[head.state], capital(head.state)),
+    head.detail ?? "",
+  ]);
   return card(
     `Rollout of version ${model}`,
     pill(TONES[state], capital(state)),
@@ -90,7 +135,16 @@ function rolloutCard({ model, ordered, state, heads }) {
 }
 
 function versionTable(versions, status) {
-  const origin = (each) => (each.retrained ? h("a", { href: `#/models?version=${each.version}` }, each.promoted ? "Retrained, promoted" : "Retrained, not promoted") : each.explains ? "Rules, learned here" : "From a file");
+  const origin = (each) =>
+    each.retrained
+      ? h(
+          "a",
+          { href: `#/models?version=${each.version}` },
+          each.promoted ? "Retrained, promoted" : "Retrained, not promoted",
+        )
+      : each.explains
+        ? "Rules, learned here"
+        : "From a file";
   const rows = versions.map((each) => [
     h("b", each.version),
     moment(each.added),

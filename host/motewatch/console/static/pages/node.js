@@ -6,8 +6,23 @@ import { h } from "../dom.js";
 import { cell, count, duration, kilobytes, moment, number, percent, titled } from "../format.js";
 import { networkMap } from "../map.js";
 import {
-  SPANS, act, alertName, alertPill, alertTable, card, choices, empty, facts, headLink, heading, notice, pill,
-  since, table, toast, values,
+  SPANS,
+  act,
+  alertName,
+  alertPill,
+  alertTable,
+  card,
+  choices,
+  empty,
+  facts,
+  headLink,
+  heading,
+  notice,
+  pill,
+  since,
+  table,
+  toast,
+  values,
 } from "../parts.js";
 import { fitPill, lastHeard, modelName, statePill } from "./heads.js";
 
@@ -32,12 +47,22 @@ export async function load({ id, query }) {
 export function view({ node, alerts, timeline, records, readings, map, explained }, status, route) {
   const head = status.heads.find((each) => each.node === node.node);
   const open = alerts.filter((alert) => !alert.ended && alert.node === node.node);
-  const about = [ROLES[node.role] ?? "Known from its head's reports", node.head && [" · watched by ", headLink(node.head)]];
+  const about = [
+    ROLES[node.role] ?? "Known from its head's reports",
+    node.head && [" · watched by ", headLink(node.head)],
+  ];
   const spans = choices(route, "span", SPANS, route.query.span ?? "hour");
   return [
-    heading(titled(node.role === "head" ? "Head" : "Node", node), about, node.revoked && pill("silent", "Revoked"), open.map(alertPill)),
+    heading(
+      titled(node.role === "head" ? "Head" : "Node", node),
+      about,
+      node.revoked && pill("silent", "Revoked"),
+      open.map(alertPill),
+    ),
     h(".notices", head?.fit?.text && notice("fault", head.fit.text)),
-    head && map.clusters.length > 0 && h(".columns", card("Cluster", null, networkMap(map)), health(head, node, status.time)),
+    head &&
+      map.clusters.length > 0 &&
+      h(".columns", card("Cluster", null, networkMap(map)), health(head, node, status.time)),
     explained?.values && explanation(explained),
     card("Attack verdicts", spans, timelineChart(timeline)),
     readings.channels.map(({ name, points }) => card(`Readings: ${name}`, null, readingsChart(readings, points))),
@@ -48,7 +73,9 @@ export function view({ node, alerts, timeline, records, readings, map, explained
 
 function health(head, node, now) {
   const { health } = head;
-  const starts = node.starts.slice(0, 3).map((start) => h("li", `${moment(start.time)}: ${start.fault ?? start.cause}`));
+  const starts = node.starts
+    .slice(0, 3)
+    .map((start) => h("li", `${moment(start.time)}: ${start.fault ?? start.cause}`));
   return card(
     "Health",
     statePill(head),
@@ -60,7 +87,10 @@ function health(head, node, now) {
       health && ["Uptime", duration(health.uptime)],
       health && ["Free heap", `${kilobytes(health.free_heap)} (the model takes ${kilobytes(health.model_heap)})`],
       health && ["Free flash", kilobytes(health.free_flash)],
-      health && ["Lost from a full queue", `${count(health.lost_alerts, "alert")}, ${count(health.lost_samples, "sample")}`],
+      health && [
+        "Lost from a full queue",
+        `${count(health.lost_alerts, "alert")}, ${count(health.lost_samples, "sample")}`,
+      ],
       health && ["Frames refused", `${number(health.forged)} forged, ${number(health.replayed)} replayed`],
       starts.length > 0 && ["Latest starts", h("ul", starts)],
     ]),
@@ -68,7 +98,9 @@ function health(head, node, now) {
 }
 
 function explanation(alert) {
-  const marked = (alert.rules ?? []).flatMap((rule) => rule.conditions.filter((each) => each.met).map((each) => each.column));
+  const marked = (alert.rules ?? []).flatMap((rule) =>
+    rule.conditions.filter((each) => each.met).map((each) => each.column),
+  );
   const lacking = alert.rules
     ? empty("No rule comes near this record.")
     : empty("The site has no rules to explain it with. ", h("a", { href: "#/models" }, "Learn them under Models"), ".");
@@ -77,7 +109,11 @@ function explanation(alert) {
     h("span.quiet", `Raised at ${since(alert)} by model ${alert.model}`),
     h(
       ".halves",
-      h("div", h("h3", "Rules that the record meets best"), alert.rules?.length ? h("ul.rules", alert.rules.map(rule)) : lacking),
+      h(
+        "div",
+        h("h3", "Rules that the record meets best"),
+        alert.rules?.length ? h("ul.rules", alert.rules.map(rule)) : lacking,
+      ),
       h("div", h("h3", "The record that raised it"), values(alert.values, marked)),
     ),
   );

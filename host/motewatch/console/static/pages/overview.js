@@ -5,7 +5,18 @@ import { timelineChart } from "../charts.js";
 import { h } from "../dom.js";
 import { count, duration, moment, number, short, sum } from "../format.js";
 import { networkMap } from "../map.js";
-import { SPANS, acknowledgeButton, alertLink, alertPill, card, choices, empty, isAttack, notice, since } from "../parts.js";
+import {
+  SPANS,
+  acknowledgeButton,
+  alertLink,
+  alertPill,
+  card,
+  choices,
+  empty,
+  isAttack,
+  notice,
+  since,
+} from "../parts.js";
 
 const LISTED = 7;
 
