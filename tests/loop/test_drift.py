@@ -5,14 +5,16 @@ import numpy as np
 import pytest
 
 from motewatch.loop.drift import Fit
-from motewatch.loop.envelope import strange_columns
+from motewatch.loop.envelope import fit_envelope, share_outside, strange_columns
 from motewatch.loop.material import Sources
 from motewatch.loop.retraining import retrain
 from motewatch.loop.truth import Stream
+from motewatch.models import Column
 from motewatch.site import catalog
 from motewatch.situation import situation
 from motewatch.tables import read_table
 from motewatch.training import Options, train_model
+from motewatch.training.options import Examples
 from rig import COLUMNS, one
 from support import motewatch, shared
 
@@ -106,6 +108,16 @@ def test_the_envelope_names_the_strange_column(deployed):
     for value in (-5, np.nan, np.inf, 1e30):
         record[NAMES.index("Rank")] = value
         assert strange_columns(envelope, record, COLUMNS) == ["Rank"]
+
+
+def test_a_wide_table_of_readings_lies_inside_its_envelope_until_it_moves():
+    columns, random = tuple(Column(f"x{number}") for number in range(30)), np.random.default_rng(0)
+    training, later = random.normal(size=(2, 8000, 30)).astype(np.float32)
+    envelope = fit_envelope(Examples(training, np.arange(8000) % 2, np.ones(8000), columns, ("a", "b"), 0))
+    later_share = share_outside(envelope, later, columns)
+    assert later_share < 0.25 and abs(later_share - envelope["outside"]) < 0.05
+    later[:, 7] += 20
+    assert share_outside(envelope, later, columns) == 1
 
 
 def test_status_imports_no_numpy(deployed):

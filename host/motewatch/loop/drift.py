@@ -57,7 +57,7 @@ class Fit:
             (_share_outside(part), len(part)) for part in (self.samples, self.samples[-NEWEST_SAMPLES:])
         ]
         surely, self.outside = max(
-            ((share - usual) / max(1 - usual, 0.01) - _DOUBT / math.sqrt(size), share)
+            ((share - usual - _DOUBT / math.sqrt(size)) / max(1 - usual, 0.01), share)
             for share, size in shares
         )
         if (self.outside > 0.5 and surely > 0.33) or (self.state == "misfit" and surely > 0.2):

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 CUTS = 16
 CLASS_ROWS = 6000  # drawn from each class
 GROUP_ROWS = 200  # a smaller group is not cut, since its rare octaves would go unseen
-RARE = 0.03
+RARE_SHARES = (0.03, 0.005, 0)  # the first is taken that leaves few enough training rows outside
+MOST_OUTSIDE = 0.15
 SPARSE_ROWS = 1000  # fewer show too little of the tails, so rare and neighbouring octaves count too
 MAX_COLUMNS = 64
 PROBES = 1000
@@ -53,18 +54,27 @@ def fit_envelope(examples: "Examples", fewest_rows: int = GROUP_ROWS) -> dict[st
     records, targets = examples.records[rows, :MAX_COLUMNS], examples.targets[rows]
     # Its root, so that rare classes get some of the cuts.
     mass = np.sqrt(np.bincount(examples.targets, examples.weights)[targets] / np.bincount(targets)[targets])
-    masks: list[dict[str, int]] = [{} for _ in columns]
-    cells = octaves(records, columns)
-    for bit, group in enumerate(_groups(_logs(records), targets, mass)):
-        for mask, column in zip(masks, cells[group].T, strict=True):
-            seen, counts = np.unique(column, return_counts=True)
-            usual = seen[counts > RARE * len(group)]
-            if len(rows) < SPARSE_ROWS:
-                usual = np.union1d(seen, usual[usual != 0, None] + [-1, 1])
-            for cell in map(str, usual):
-                mask[cell] = mask.get(cell, 0) | 1 << bit
-    envelope = {"columns": {column.name: mask for column, mask in zip(columns, masks, strict=True)}}
-    return envelope | {"outside": round(share_outside(envelope, examples.records[probes], columns), 3)}
+    groups, cells = _groups(_logs(records), targets, mass), octaves(records, columns)
+    for rare in RARE_SHARES:
+        masks = {
+            column.name: _mask(values, groups, rare) for column, values in zip(columns, cells.T, strict=True)
+        }
+        outside = share_outside({"columns": masks}, examples.records[probes], columns)
+        if outside <= MOST_OUTSIDE:
+            break
+    return {"columns": masks, "outside": round(outside, 3)}
+
+
+def _mask(cells: NDArray[np.int64], groups: list[Rows], rare: float) -> dict[str, int]:
+    mask: dict[str, int] = {}
+    for bit, group in enumerate(groups):
+        seen, counts = np.unique(cells[group], return_counts=True)
+        usual = seen[counts > rare * len(group)]
+        if len(cells) < SPARSE_ROWS:
+            usual = np.union1d(seen, usual[usual != 0, None] + [-1, 1])
+        for cell in map(str, usual):
+            mask[cell] = mask.get(cell, 0) | 1 << bit
+    return mask
 
 
 def joined(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
