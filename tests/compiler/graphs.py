@@ -269,7 +269,15 @@ def inputs(size, count, seed=0):
 
 @cache
 def case(seed):
-    """A file, its input rows, and TFLite Micro's outputs."""
-    data, size = RandomNetwork(seed).write()
-    rows = inputs(size, 24, seed)
-    return data, rows, tflite_micro(data, rows)
+    """A file, its input rows, and TFLite Micro's outputs. A graph that saturates proves little, so is redrawn."""
+    for attempt in range(3):
+        data, size = RandomNetwork([seed, attempt]).write()
+        rows = inputs(size, 24, seed)
+        outputs = tflite_micro(data, rows)
+        if is_lively(outputs):
+            break
+    return data, rows, outputs
+
+
+def is_lively(outputs):
+    return len(np.unique(outputs, axis=0)) > 10

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from compiler.graphs import EFFORT, Writer, case, inputs, tflite_micro
+from compiler.graphs import EFFORT, Writer, case, inputs, is_lively, tflite_micro
 from motequant import board_sources, lower, run_numpy
 from motequant.board.viper.softmax import TIE_MARGIN
 from motequant.encoding import Curve, OneHot, encode
@@ -52,7 +52,7 @@ def test_numpy_on_random_graphs():
         graph = read(data)
         np.testing.assert_array_equal(run_numpy(lower(graph), rows), expected, f"graph {seed}")
         seen |= {operator.name for operator in graph.operators}
-        lively += len(np.unique(expected, axis=0)) > 10
+        lively += is_lively(expected)
     assert lively > 0.7 * HOST_GRAPHS
     assert set(OPERATORS) - seen == {"EXPAND_DIMS", "FILL", "SHAPE", "SPLIT", "SQUEEZE"}
 

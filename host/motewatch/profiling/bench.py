@@ -35,6 +35,7 @@ def measure(stops):
         start = ticks()
         function()
         return (ticks() - start) & 0x3fffffff
+    count(infer), count(idle)  # the first calls fill MicroPython's look-up cache
     with open('rows', 'rb') as rows:
         while rows.readinto(record):
             for stop in stops:
