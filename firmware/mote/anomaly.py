@@ -1,7 +1,6 @@
 """Finds faulty and lying sensors among a cluster's members. The host runs this same code on files."""
 
 # ruff: noqa: SIM113  (enumerate allocates on a board)
-# ruff: noqa: ANN202  (viper refuses `-> None`)
 
 from array import array
 
@@ -137,17 +136,17 @@ class _Channel:
 
 
 @micropython.viper
-def _judge_all(cells: object, cluster: object, values: ptr32, work: object):
+def _judge_all(cells: object, cluster: object, values: ptr32, work: object) -> None:
     slot = 0
-    for cell in cells:
+    for cell in cells:  # type: ignore[attr-defined]
         show(cell, cluster, slot, values[slot])
         slot += 1
     slot = 0
-    for cell in cells:
+    for cell in cells:  # type: ignore[attr-defined]
         values[slot] = int(judge(cell, cluster, slot, work))
         slot += 1
     slot = 0
-    for cell in cells:
+    for cell in cells:  # type: ignore[attr-defined]
         learn_pairs(cell, cluster, slot)
         slot += 1
 

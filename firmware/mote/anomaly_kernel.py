@@ -3,10 +3,8 @@
 Three kinds of integer array hold the state: a `cell` for each member, the `cluster` that all members
 of a channel share, and `work`, which carries one reading from stage to stage. Gains are in 256ths.
 Readings stay within 2**25, and whatever is multiplied by a gain within _BIG, so nothing overflows.
-For Cortex-M boards, `motewatch.anomalies.thumb` compiles this module: keep to what it knows.
+For Cortex-M boards the host compiles this module to Thumb code, and knows only what is used here.
 """
-
-# ruff: noqa: ANN201, ANN202  (viper refuses `-> None`)
 
 from mote.viper import const, micropython, ptr32
 
@@ -19,6 +17,7 @@ _BIG = const(1 << 21)
 _FAR = const(1 << 26)
 _COMMISSIONING = const(16)  # readings before the first verdict
 _STILL = const(16)  # below this gain, a member keeps a fixed distance from its neighbours
+_NOMINAL = const(206)  # _THRESHOLD >> 14 for 1% of false alarms under Gaussian noise
 _ALERT = const(1024)  # strikes that open an alert
 
 # A cell. The words before _SEEN are in the channel's unit.
@@ -37,13 +36,13 @@ _LAST_TEMPORAL = const(11)
 _CROWD = const(12)  # for each time scale, how far neighbours have drifted the same way
 _TRAVEL = const(14)  # for each time scale, how far the level has moved
 _SEEN = const(16)
-_GAP = const(17)
+_GAP = const(17)  # epochs missed since the last reading
 _TRACKING = const(18)  # 256 times the gain with which usual differences are followed
 _FOLLOWING = const(19)  # 256 times the gain with which the level is
 _BLEND = const(20)  # 256 times the share of the temporal residual
-_HELD = const(21)
-_CREDIT = const(22)
-_RUN = const(23)
+_HELD = const(21)  # readings since the offset appeared, up to 32
+_CREDIT = const(22)  # how long it may be held; a restless member spends this fast
+_RUN = const(23)  # evidence that the value is stuck, in 256ths of a reading
 _USUAL_RUN = const(24)
 _STRIKES = const(25)
 _KIND = const(26)  # of the open alert
@@ -97,7 +96,7 @@ def _ratio(size: int, limit: int) -> int:
 
 
 @micropython.viper
-def show(cell: ptr32, cluster: ptr32, slot: int, reading: int):
+def show(cell: ptr32, cluster: ptr32, slot: int, reading: int) -> None:
     """An epoch's first pass: put a member's reading, less known offsets, where its neighbours look."""
     place = _HEADER + _PLACE * slot
     if not slot:
@@ -123,7 +122,7 @@ def show(cell: ptr32, cluster: ptr32, slot: int, reading: int):
 
 
 @micropython.viper
-def _consult(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
+def _consult(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> None:
     """The spatial residual: the neighbours' weighted mean, each kept close to their weighted median."""
     scale = cell[_NOISE] >> 4
     if scale < cell[_BURST] * 13 >> 4:
@@ -164,10 +163,9 @@ def _consult(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
         pair += 3
     count = (end - _SORTED) >> 1
     work[_WITNESSES] = count
-    work[_MOVING] = 160
-    work[_SPATIAL] = work[_TEMPORAL] = (
-        value - cell[_LEVEL] - cell[_TREND] * (cell[_GAP] + 1 if cell[_GAP] < 8 else 8)
-    )
+    work[_MOVING] = 160  # with no witness, a repeated value is weak evidence
+    elapsed = cell[_GAP] + 1 if cell[_GAP] < 8 else 8
+    work[_SPATIAL] = work[_TEMPORAL] = value - cell[_LEVEL] - cell[_TREND] * elapsed
     if not count:
         return
     work[_MOVING] = (moving << 8) // count
@@ -236,7 +234,8 @@ def _hold(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> None:
     whole = residual + offset
     misfit = abs(residual)
     held = cell[_HELD]
-    fits = misfit < abs(whole) or (held > 2 and misfit < limit + (limit >> 1))
+    # A settled offset survives one reading that happens to fall nearer to none.
+    fits = misfit < abs(whole) or (held > 7 and misfit < limit + (limit >> 1))
     if fits and abs(offset) > limit - (limit >> 2) and misfit < _BIG:
         work[_ALARM] = STEP
         cell[_HELD] = held = min(held + 1, 32)
@@ -248,7 +247,7 @@ def _hold(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> None:
         offset = _clip(whole, _FAR)
         cell[_HELD] = cell[_WANDER] = 0
         back = cluster[place + _DRIFT] + cell[_UNDO]
-        is_recovery = cell[_RUN] > 2048 or (score > 512 and back ^ whole < 0 and abs(back) * 3 > abs(whole))
+        is_recovery = cell[_RUN] > 2048 or (back ^ whole < 0 and abs(back) * 3 > abs(whole))
         height = min(score >> 6, 512)
         cell[_CREDIT] = 0 if is_recovery else height * height * height
     else:
@@ -287,7 +286,7 @@ def _is_explained(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> bool:
 
 
 @micropython.viper
-def _learn(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
+def _learn(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> None:
     """Update the noise, the gains and the level."""
     seen = cell[_SEEN]
     limit = work[_LIMIT]
@@ -317,9 +316,10 @@ def _learn(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
         cell[_FOLLOWING] = 4096 if gain < 4096 else gain if gain < 65536 else 65536
         if work[_WITNESSES]:
             gain = cell[_TRACKING]
-            gain += ((gain >> 6) + 32) * (pace >> 5) * (
-                -35 if spatial ^ cell[_LAST_SPATIAL] < 0 else 29
-            ) >> 10
+            push = -35 if spatial ^ cell[_LAST_SPATIAL] < 0 else 29  # leaning towards a fixed baseline
+            if gain < 40 << 8 and seen > 256 and seen < 640:
+                push -= 6  # commissioning has found this member steady, so settle soon
+            gain += ((gain >> 6) + 32) * (pace >> 5) * push >> 10
             cell[_TRACKING] = 256 if gain < 256 else gain if gain < 65536 else 65536
             gain = cell[_BLEND] + ((pace if work[_RESIDUAL] ^ (temporal - spatial) < 0 else 0 - pace) >> 1)
             cell[_BLEND] = 0 if gain < 0 else gain if gain < 65536 else 65536
@@ -339,7 +339,7 @@ def _learn(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
 
 
 @micropython.viper
-def _test_drift(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
+def _test_drift(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> None:
     """Sum what tracking absorbs, over 64 readings and over 2,048, where it can no longer hide."""
     witnesses = work[_WITNESSES]
     if not witnesses or cell[_SEEN] < 4 * _COMMISSIONING:
@@ -350,7 +350,7 @@ def _test_drift(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
     cell[_UNDO] -= (cell[_UNDO] + (dither >> 8)) >> 8
     floor = ((cell[_NOISE] >> 4) * (gain + 26) >> 3) + (cell[_RESOLUTION] << 2)
     # A few witnesses who all wander cannot tell who has left.
-    doubt = (cluster[_THRESHOLD] >> 14) * (256 + gain * 16 // (witnesses * witnesses)) // 206
+    doubt = (cluster[_THRESHOLD] >> 14) * (256 + gain * 16 // (witnesses * witnesses)) // _NOMINAL
     span = 0
     while span < 2:
         memory = 11 if span else 6
@@ -363,10 +363,10 @@ def _test_drift(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
             drift -= drift >> 4
         cluster[place + _DRIFT + span] = drift
         cell[_TRAVEL + span] = travel
-        common = travel - drift
-        limit = cell[_CROWD + span] * 8 + ((common if common > 0 else 0 - common) >> 8) * gain * (
-            3 if span else 0
-        )
+        limit = cell[_CROWD + span] * 8
+        if span:
+            # Over hours, restless members part in proportion to the movement that they share.
+            limit += ((travel - drift if travel > drift else drift - travel) >> 8) * gain * 3
         if limit < floor:
             limit = floor
         if drift < 0:
@@ -380,10 +380,10 @@ def _test_drift(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
 
 
 @micropython.viper
-def _test_stuck(cell: ptr32, cluster: ptr32, place: int, work: ptr32):
+def _test_stuck(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> None:
     """A repeated value is evidence only while most of the neighbours' values change."""
     run = cell[_RUN]
-    limit = (768 + cell[_USUAL_RUN] * 12) * (cluster[_THRESHOLD] >> 14) // 206
+    limit = (768 + cell[_USUAL_RUN] * 12) * (cluster[_THRESHOLD] >> 14) // _NOMINAL
     seen = cell[_SEEN]
     if cluster[place + _HEARD] == 2:
         usual = cell[_USUAL_RUN]
@@ -444,7 +444,7 @@ def judge(cell: object, cluster: object, slot: int, work: object) -> int:
 
 
 @micropython.viper
-def learn_pairs(cell: ptr32, cluster: ptr32, slot: int):
+def learn_pairs(cell: ptr32, cluster: ptr32, slot: int) -> None:
     """The third pass, once faults are hidden: follow each usual difference, and its spread."""
     place = _HEADER + _PLACE * slot
     if not cluster[place + _HEARD]:

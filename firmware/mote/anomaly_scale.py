@@ -4,8 +4,6 @@
 exponent << 1 | whether it is new, and its signed mantissa.
 """
 
-# ruff: noqa: ANN201  (viper refuses `-> None`)
-
 from mote.viper import const, micropython, ptr32
 
 _SATURATED = const(1 << 25)
@@ -13,7 +11,7 @@ _UNHEARD = const(1 << 29)
 
 
 @micropython.viper
-def unpack(readings: ptr32, slot: int, words: ptr32, index: int):
+def unpack(readings: ptr32, slot: int, words: ptr32, index: int) -> None:
     bits = words[index]
     exponent = bits >> 23 & 255
     if exponent < 255:
@@ -41,7 +39,7 @@ def vote(readings: ptr32, slots: int) -> int:
 
 
 @micropython.viper
-def convert(readings: ptr32, slots: int, values: ptr32):
+def convert(readings: ptr32, slots: int, values: ptr32) -> None:
     """Take out the new readings. The majority's fill 21 bits, which leaves room for 16 times as much."""
     while slots:
         slots -= 1

@@ -7,13 +7,13 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import motewatch
 
 from motewatch.anomalies import detect, report
 from motewatch.anomalies.recording import Recording, assign_epochs
 from motewatch.anomalies.simulation import simulate_field
 from motewatch.errors import UserError
 from motewatch.tables import read_table
+from support import motewatch
 
 NAMES = ["hall", "roof", "=cellar", "$x$ lab", "yard"]
 

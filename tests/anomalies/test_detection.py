@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from support import shared
 
 from motewatch.anomalies import board_settings, by_counts, by_dislocation, detect
 from motewatch.anomalies.grid import Grid
@@ -11,6 +10,7 @@ from motewatch.anomalies.recording import Recording
 from motewatch.anomalies.simulation import NOISE, simulate_field
 from motewatch.errors import UserError
 from motewatch.tables import read_table
+from support import shared
 
 
 def cluster(epochs=1200, size=10, seed=0):

@@ -93,7 +93,7 @@ def intel(shared: Path) -> None:
     for channels in ([0], [1], [0, 1], [2], [3]):
         readings = recording.readings[:, :, channels]
         found = detect(readings, positions=positions)
-        alarms = found.alarms.any(axis=2)[:, is_sound].sum() / np.isfinite(readings[:, is_sound, 0]).sum()
+        alarms = found.alarms[:, is_sound].max(axis=2).sum() / np.isfinite(readings[:, is_sound, 0]).sum()
         print(f"{[recording.channels[index] for index in channels]}: {alarms:.2%} alarm, mote 18 apart")
         for alert in found.alerts if channels == [0] else ():
             epoch = recording.row_times[int(recording.rows_at([alert.start])[0])]
@@ -213,7 +213,7 @@ def telosb(shared: Path) -> None:
     recording = Recording.from_table(table, "mote_id", "reading", ["temperature", "humidity", "label"])
     labels = recording.readings[:, :, 2]
     for channels in ([0], [1], [0, 1]):
-        alarms = detect(recording.readings[:, :, channels]).alarms.any(axis=2)
+        alarms = detect(recording.readings[:, :, channels]).alarms.max(axis=2)
         delays = [
             int(alarms[labels[:, node] == 1, node].argmax()) + 1
             for node in np.flatnonzero((labels == 1).any(axis=0))

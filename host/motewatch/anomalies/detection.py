@@ -111,7 +111,7 @@ def detect(
         detector.set_neighbours(node, others[node])
     verdicts, sampled = _run(detector, values, Sampler(detector) if adaptive_sampling else None)
     verdicts = verdicts.reshape(given.shape)
-    scores = (verdicts >> 8).astype(np.float32) / 256
+    scores = ((verdicts >> 8) / 256).astype(np.float32)
     scores[verdicts & 128 > 0] *= -1
     scores[verdicts < 0] = np.nan
     kinds, open_alerts = (verdicts & 7).astype(np.uint8), (verdicts >> 4 & 7).astype(np.uint8)

@@ -54,8 +54,16 @@ def _draw_readings(panel: Axes, values: NDArray[np.float64], kinds: NDArray[np.u
         values = values.clip(low - 2 * (high - low), high + 2 * (high - low)) if high > low else values
     for kind, name in enumerate(FAULTS):
         chosen = (kinds == kind) & np.isfinite(values)
-        style = {"color": _COLOURS.get(name, "0.75"), "label": name, "markersize": 2.5 if kind else 1}
-        panel.plot(np.nonzero(chosen)[0], values[chosen], ".", rasterized=True, **style)
+        colour, size = _COLOURS.get(name, "0.75"), 2.5 if kind else 1
+        panel.plot(
+            np.nonzero(chosen)[0],
+            values[chosen],
+            ".",
+            color=colour,
+            markersize=size,
+            label=name,
+            rasterized=True,
+        )
 
 
 def _draw_alerts(panel: Axes, found: Detection, nodes: Sequence[str]) -> None:

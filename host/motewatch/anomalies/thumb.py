@@ -304,7 +304,7 @@ class _Function:
 
 def _small(node: ast.expr, limit: int) -> str:
     """The operand for a constant that fits in an instruction, else nothing."""
-    return f"#{node.value}" if isinstance(node, ast.Constant) and node.value in range(limit) else ""
+    return f"#{node.value!r}" if isinstance(node, ast.Constant) and node.value in range(limit) else ""
 
 
 def _busiest_first(function: ast.FunctionDef, arguments: list[str]) -> list[str]:
