@@ -42,7 +42,7 @@ def record(**counts):
 
 
 def test_the_examples_report_through_deep_sleep_and_act_out_a_drill(site):
-    plan_cluster(site, 1, [11])
+    plan_cluster(site, 1, [11], round_seconds=2)
     with ExitStack() as stack:
         head_board, member = start(stack, site, 1, 48, model(), HEAD), start(stack, site, 11, 12, main=MEMBER)
         stack.enter_context(Air(head_board.uart_ports[0], member.uart_ports[0]))
@@ -51,11 +51,11 @@ def test_the_examples_report_through_deep_sleep_and_act_out_a_drill(site):
         written, before = member.flash_programmed, records_of(site, sink, head)
         eventually(lambda: records_of(site, sink, head) >= before + 5)
         assert member.flash_programmed == written
-        assert not named(site)
+        assert not situation(site)["alerts"]
 
         motewatch("drill", 11, "Flooding", "--seconds", 600, "--site", site.folder)
         eventually(lambda: records_of(site, sink, head) and one(site, "SELECT count(*) FROM labels") >= 3)
-        assert [node for node, _ in named(site)] == [11]
+        assert [alert["node"] for alert in situation(site)["alerts"]] == [11]
         assert (
             one(site, "SELECT group_concat(DISTINCT label || ' ' || source) FROM labels") == "Flooding drill"
         )
@@ -81,8 +81,8 @@ def test_a_users_own_loop_gets_a_callback(site):
 
 
 def test_a_dead_head_is_replaced_and_a_member_moved_and_revoked_without_flashing_it(site):
-    plan_cluster(site, 1, [11])
-    plan_cluster(site, 2)
+    plan_cluster(site, 1, [11], round_seconds=2)
+    plan_cluster(site, 2, round_seconds=2)
     with ExitStack() as stack:
         dead, member = start(stack, site, 1), start(stack, site, 11, 16, main=MEMBER)
         with Air(dead.uart_ports[0], member.uart_ports[0]), connected(site, dead.port) as (sink, head):

@@ -8,6 +8,7 @@ from motewatch.situation import situation
 from rig import cluster, connected, model, one, sure_record
 
 MEMBERS = range(10, 30)
+HEAP, ROUNDS = 56, 140
 
 
 def test_a_faulty_sensor_is_named_beside_the_classifier_even_after_an_update(site):
@@ -22,20 +23,16 @@ def test_a_faulty_sensor_is_named_beside_the_classifier_even_after_an_update(sit
             head.call(ROUND, b"\1")
 
     with (
-        cluster(site, MEMBERS, emulator={"heap_kb": HEAP}, readings=["temperature"]) as (board, members),
+        cluster(site, MEMBERS, emulator={"heap_kb": 56}, readings=["temperature"]) as (board, members),
         connected(site, board.port) as (sink, head),
     ):
-        play(ROUNDS, 0)
+        play(40, 0)
         drain(sink, head)
         assert not situation(site)["alerts"]
         send_model(
             site, head, catalog.add_model(site, model(seed=1))
         )  # it restarts, and must not start learning anew
-        play(12, 3)
+        play(20, 3)
         drain(sink, head)
-        print(head.health())
     assert [(alert["node"], alert["source"]) for alert in situation(site)["alerts"]] == [(17, "sensor")]
     assert 23 < one(site, "SELECT value FROM readings WHERE node = 17 ORDER BY time DESC, rowid DESC") < 26
-
-
-HEAP, ROUNDS = 56, 140

@@ -47,7 +47,7 @@ def settings_of(site: Site, board: sqlite3.Row, layout: int, free_flash: int, he
     role, node, generation = board["role"], board["node"], board["generation"]
     own = options_of(board)
     if role == "relay":
-        return {"ROLE": role, "NODE": node, "RADIO": _radio(own.radio, listens=True)}
+        return {"ROLE": role, "NODE": node, "RADIO": _radio(own.radio, listens=True), "SPARE_FRAMES": 0}
     columns = catalog.get_layout(site, layout)
     options = options_of(fleet.get(site, board["head"])) if role == "member" else own
     common = {"ROLE": role, "NODE": node, "LAYOUT": layout, "RETRY_MS": options.retry_ms}
