@@ -9,10 +9,13 @@ from compiler.graphs import Writer, tflite_micro
 from motequant import lower
 from motequant.tflite import read
 from motewatch.boards import find_board
+from motewatch.emulator import Emulator
 from motewatch.errors import UserError
 from motewatch.exchange.adopt import adopt
 from motewatch.profiling import profile
+from motewatch.profiling.bench import Bench
 from motewatch.profiling.subject import Subject, choose_subject
+from motewatch.repl import Repl
 from support import motewatch, shared
 
 # Tuned CMSIS-NN on M0+, M3 and M4, and the share of it that we may take.
@@ -60,6 +63,13 @@ def test_a_board_with_no_emulator_says_so_and_a_model_brings_its_encoding(tmp_pa
     model.write_bytes(adopt(network(), list("abcdefghijkl"), ["x", "y", "z"]).to_bytes())
     text = motewatch("profile", model, "--board", "esp32", "--rows", 5).stdout
     assert all(part in text for part in ("viper", "stand-in", "not measured", "encode 12 numbers"))
+
+
+def test_the_bench_notices_an_allocation():
+    with Emulator("qemu-m4") as emulator, Repl(emulator.port) as repl:
+        bench = Bench(repl, emulator.arch, 1)
+        bench.load("def run(record, scores):\n    scores[0] = len(bytearray(100))")
+        assert bench.run(np.zeros((3, 4), np.int8)).allocated_bytes >= 100
 
 
 def test_a_small_heap_gets_a_smaller_build():

@@ -66,6 +66,12 @@ class KerasNetwork:
         self.shape = tuple(inputs[0].shape[1:])
         self.input_size = math.prod(self.shape)
         self.output_size = max(math.prod(outputs[0].shape[1:]), 2)
+        # A lone sigmoid's logit becomes a softmax of two, whose scale is the one that scores must have.
+        last = self.model.layers[-1]
+        is_sigmoid = getattr(last, "activation", None) is keras.activations.sigmoid
+        self.gives_logit = is_sigmoid and math.prod(outputs[0].shape[1:]) == 1
+        if self.gives_logit:
+            last.activation = keras.activations.linear
 
     def predict(self, inputs: NDArray[np.float32]) -> NDArray[np.float32]:
         with _quietly():
@@ -75,7 +81,11 @@ class KerasNetwork:
         outputs = self.predict(inputs)
         if outputs.shape[1] > 1:
             return outputs.argmax(axis=1)
-        return (outputs[:, 0] > (0.5 if _are_shares(outputs) else 0)).astype(np.intp)
+        return (outputs[:, 0] > self._boundary(outputs)).astype(np.intp)
+
+    def _boundary(self, outputs: NDArray[np.float32]) -> float:
+        """Between the two classes of a network with one output."""
+        return 0.5 if _are_shares(outputs) and not self.gives_logit else 0
 
     def quantise(self, inputs: NDArray[np.float32]) -> tuple[bytes, Units]:
         """The int8 file, and the scaling that has moved out of the network and must now precede it."""
@@ -149,10 +159,11 @@ class KerasNetwork:
         if seen.shape[1] > 1:
             is_softmax = _are_shares(seen) and np.allclose(seen.sum(axis=1), 1, atol=1e-3)
             return result if is_softmax else layers.Softmax()(result)
-        both = layers.Dense(2)
-        result = both(result if _are_shares(seen) else layers.Activation("sigmoid")(result))
-        both.set_weights([np.array([[-1.0, 1.0]]), np.array([1.0, 0.0])])
-        return result
+        both, boundary = layers.Dense(2), self._boundary(seen)
+        gain = 4 if boundary else 1  # a sigmoid's slope in the middle is a quarter
+        result = both(result)
+        both.set_weights([np.array([[0.0, gain]]), np.array([0.0, -gain * boundary])])
+        return layers.Softmax()(result)
 
 
 def _are_shares(outputs: NDArray[np.float32]) -> bool:

@@ -20,6 +20,7 @@ from motewatch.repl import BoardError, Repl
 # For code whose instructions we do not choose: viper's, and MicroPython's own.
 CYCLES_AN_INSTRUCTION = 1.6
 LAYER_ROWS = 32
+LAYER_BUDGET = 50_000_000  # instructions
 ROOMY_HEAP_KB = 1024  # so that measuring never competes with what is measured
 XTENSA_STAND_IN = "qemu-rv32"
 
@@ -87,7 +88,9 @@ def _look_closer(
     mean = float(runs.instructions.mean())
     if not build.layers:
         return [], mean * CYCLES_AN_INSTRUCTION
-    sample = slice(None, None, -(-len(subject.rows) // LAYER_ROWS))
+    # Each row runs once for every layer, so a deep network gets fewer.
+    count = int(np.clip(LAYER_BUDGET / (mean * len(build.layers)), 1, LAYER_ROWS))
+    sample = slice(None, None, -(-len(subject.rows) // count))
     rows, plain = subject.rows[sample], float(runs.instructions[sample].mean())
     if not bench.load(build.source(Probe.LAYERS)):
         return [], mean * CYCLES_AN_INSTRUCTION
