@@ -37,12 +37,14 @@ class Sampler:
         return self.interval
 
     def _wish(self, member: array, reading: int) -> int:
-        seen, ticks = member[_SEEN], self.interval
+        seen = member[_SEEN]
+        ticks = self.interval
         change = min(abs(reading - member[_PREVIOUS]), 1 << 20)
         member[_PREVIOUS] = reading
         member[_SEEN] = min(seen + 1, _COMMISSIONING)
         if not seen:
-            member[_SIZE], member[_INTERVAL] = abs(reading), ticks
+            member[_SIZE] = abs(reading)
+            member[_INTERVAL] = ticks
             return ticks
         member[_CHANGE] += (change * 16 - member[_CHANGE]) * ticks // min(seen * ticks, 32)
         member[_SIZE] += (abs(reading) - member[_SIZE]) * ticks >> 6

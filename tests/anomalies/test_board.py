@@ -8,12 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mote.anomaly import FAULTS, Detector
+from mote.anomaly_sampling import Sampler
 from motequant.mpy import BYTECODE, cross_compile
 from motewatch.anomalies import board_settings, detect
 from motewatch.anomalies.on_board import measure
 from motewatch.anomalies.simulation import simulate_field
 from motewatch.anomalies.thumb import to_thumb
 from motewatch.emulator import Emulator
+from motewatch.firmware import build_module
 from motewatch.repl import Repl
 
 
@@ -205,3 +207,35 @@ def test_compiled_expressions_equal_pythons(board):
             printed = repl.exec(f"w = array.array('i', {words}); k.run(w, {a}, {b}, {c}); print(*w)")
             on_host["run"](words, a, b, c)
             assert list(map(int, printed.split())) == words
+
+
+def test_the_sampler_paces_a_board_as_it_does_the_host():
+    readings = simulate_field(330, groups=1, size=3).astype("<f4")
+    readings[290:] += 9 * (np.arange(40) % 2)[:, None]
+    detector = Detector(3, 1, *board_settings())
+    sampler, intervals = Sampler(detector), []
+    for row in readings:
+        feed(detector, row)
+        intervals.append(sampler.step())
+    program = f"""
+import array, micropython
+from mote.anomaly import Detector
+from mote.anomaly_sampling import Sampler
+detector = Detector(3, 1, *{board_settings()})
+sampler, words = Sampler(detector), array.array("I", bytes(12))
+source = open("readings", "rb")
+while source.readinto(words):
+    for slot in range(3):
+        detector.put(slot, 0, words, slot)
+    detector.step()
+    micropython.heap_lock()
+    interval = sampler.step()
+    micropython.heap_unlock()
+    print(interval)
+"""
+    with Emulator("qemu-m0") as emulator, Repl(emulator.port) as repl:
+        for module in ("__init__", "anomaly", "anomaly_kernel", "anomaly_scale", "anomaly_sampling"):
+            repl.write(f"lib/mote/{module}.mpy", build_module(module, emulator.arch))
+        repl.write("readings", readings.tobytes())
+        assert list(map(int, repl.exec(program).split())) == intervals
+    assert (intervals[0], intervals[280], intervals[-1]) == (4, 8, 1)
