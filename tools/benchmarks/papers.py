@@ -38,7 +38,7 @@ def wsn_ds(shared: Path) -> None:
 
 
 def wsn_ds_as_published(shared: Path) -> None:
-    """The recurrent two are left out: at 16 rows a step, each takes a quarter of an hour."""
+    """The recurrent two are left out, being far slower still at 16 rows a step."""
     table = read_table(shared / WSN_DS)
     print_head("WSN-DS with --recipe paper, seed 0", "Model", "Published", "Ours", "CPU s (wall)")
     for model in ("dnn", "cnn"):

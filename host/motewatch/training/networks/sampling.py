@@ -44,10 +44,12 @@ class Sampler:
     # Gives the network's present probabilities, classes by rows. Without it, all rows are alike.
     judge: Callable[[NDArray[np.int8]], NDArray[np.float32]] | None = None
     aos_limits: NDArray[np.float64] | None = None
+    rehearsal: float = 0
     rounds: int = 0
     times_selected: NDArray[np.intp] = field(init=False)  # by AOS, for each row
 
-    def use_aos(self, class_sizes: NDArray[np.intp], epsilon: float) -> None:
+    def use_aos(self, class_sizes: NDArray[np.intp], epsilon: float, rehearsal: float = 0) -> None:
+        self.rehearsal = rehearsal
         self.aos_limits = np.array(aos.thresholds(class_sizes.tolist(), epsilon))
         self.times_selected = np.zeros(len(self.rows.targets), np.intp)
 
@@ -98,6 +100,9 @@ class Sampler:
             return every_row, 1 - own
         probabilities[targets, every_row] = 0
         selected = np.flatnonzero(own - probabilities.max(0) < self.aos_limits[targets])
+        if self.rehearsal:
+            # In a long round with none of them, the network can forget the rows that it was sure of.
+            selected = np.union1d(selected, np.flatnonzero(self.random.random(len(targets)) < self.rehearsal))
         self.rounds += 1
         self.times_selected[selected] += 1
         return selected, 1 - own[selected]
