@@ -44,7 +44,8 @@ class Sensors:
         """Take the readings of the record that has just been unpacked."""
         tally = self.watch.tally
         for channel in range(self.channels):
-            place, cell = tally.places[settings.CHANNELS[channel]], slot * self.channels + channel
+            place = tally.places[settings.CHANNELS[channel]]
+            cell = slot * self.channels + channel
             self.detector.put(slot, channel, tally.record, place)
             _copy_word(self.latest, cell, tally.record, place)
             self.is_fresh[cell] = 1
@@ -53,11 +54,11 @@ class Sensors:
         self.detector.step()
         alerts = self.detector.alerts
         for cell in range(len(alerts)):
-            was_named, self.named[cell] = self.named[cell], alerts[cell]
-            if alerts[cell] and not was_named:
-                self.watch.alert(
-                    self.nodes[cell // self.channels], SENSOR + alerts[cell], FAULTS[alerts[cell]]
-                )
+            is_new = alerts[cell] and not self.named[cell]
+            self.named[cell] = alerts[cell]
+            if is_new:
+                node = self.nodes[cell // self.channels]
+                self.watch.alert(node, SENSOR + alerts[cell], FAULTS[alerts[cell]])
         if self.pacer:
             self.interval = self.pacer.step()
         self.rounds = (self.rounds + 1) % _SAVE_EVERY

@@ -13,9 +13,9 @@ from motequant.mpy import BYTECODE, cross_compile
 from motewatch.anomalies import board_settings, detect
 from motewatch.anomalies.on_board import measure
 from motewatch.anomalies.simulation import simulate_field
-from motewatch.anomalies.thumb import to_thumb
 from motewatch.emulator import Emulator
 from motewatch.firmware import build_module
+from motewatch.firmware.thumb import to_thumb
 from motewatch.repl import Repl
 
 

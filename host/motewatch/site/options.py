@@ -46,7 +46,7 @@ class Options(Strict):
     round_seconds: int = Field(60, ge=1, le=86400)
     window_seconds: int = Field(60, ge=1, le=86400)
     sample_share: float = Field(0.03, ge=0, le=0.5)
-    false_alarms: float = Field(0.01, ge=1e-4, le=0.2)
+    false_alarms: float = Field(0.01, ge=1e-4, le=0.1)
     adaptive_sampling: bool = False
     retry_ms: int = Field(300, ge=20, le=60000)
     queue_kb: int = Field(128, ge=12, le=4096)

@@ -1,4 +1,4 @@
-"""Compiling the detector's integer code for Cortex-M, at well under half of viper's size and time.
+"""Compiling the firmware's integer code for Cortex-M, at well under half of viper's size and time.
 
 Every value is a 32-bit word, and whatever is indexed is an array of words, or a `ptr8` argument
 (which is only read). A function has at most

@@ -6,6 +6,7 @@ from importlib.resources import files
 
 from mote import protocol
 from motequant.mpy import BYTECODE, cross_compile
+from motewatch.firmware import thumb
 
 
 class _ForBoard(ast.NodeTransformer):
@@ -50,8 +51,6 @@ def board_source(source: str, arch: str) -> str:
 @cache
 def module_source(module: str, arch: str) -> str:
     source = board_source(files("mote").joinpath(f"{module}.py").read_text(encoding="utf-8"), arch)
-    from motewatch.anomalies import thumb
-
     return thumb.to_thumb(source, arch) if module in thumb.MODULES else source
 
 
