@@ -198,7 +198,7 @@ def _state_after(loop: Rig, stream: Stream) -> str:
 def poison(shared: Path) -> None:
     table, everything = wsn_ds(shared)
     rows, test = split(shared, 0)
-    titles = ("Original rows", "Second batch", "Wrong", "Test macro-F1", "Promoted", "Blames it")
+    titles = ("Original rows", "Second batch", "Wrong", "Test macro-F1", "Promoted", "In doubt", "Blames it")
     print_head("One true batch, then a second", *titles)
     for share in (0.01, 0.25):
         is_first = share_of(everything, rows, share, 0)
@@ -221,6 +221,7 @@ def poison(shared: Path) -> None:
                     f"{np.not_equal(given, true).sum()} of {len(true)}",
                     f"{score(first, test).macro_f1:.3f} to {after:.3f}",
                     version["promoted"],
+                    any("contradicts" in remark for remark in version["remarks"]),
                     version["suspects"][0]["batch"] == batch if version["suspects"] else "",
                 )
                 labels.undo(loop.site, batch)

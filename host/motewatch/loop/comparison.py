@@ -1,5 +1,6 @@
 """A candidate against the deployed model, in int8, on the same held-out rows."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from motewatch.evaluation.labels import number_labels
 from motewatch.evaluation.metrics import Metrics
+from motewatch.evaluation.verdicts import margins
 from motewatch.loop.rows import Rows
 from motewatch.models import Model
 
@@ -19,6 +21,7 @@ SLACK, HARD_SLACK = 0.25, 1.0  # shares of the deployed model's own error, added
 CONFIDENCE = 0.975
 RESAMPLES = 1000
 RENAMED_SHARE = 0.25
+SURE_MARGIN = 200  # in 256ths
 _BLAME_ROWS = 300
 
 Indices = NDArray[np.intp]
@@ -32,6 +35,7 @@ class Comparison:
     deployed: Model | None
     candidate: Model
     is_hard: bool  # the heads chose these rows for being hard, which magnifies every difference
+    is_strict: bool  # a batch is in doubt, so a loss counts even where it might be chance
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -50,6 +54,11 @@ class Comparison:
             for model in (self.deployed or self.candidate, self.candidate)
         )
         return old, new
+
+    @cached_property
+    def metrics(self) -> list[Metrics]:
+        normal = self.candidate.normal_class
+        return [Metrics.count(self.classes, self.truth, verdicts, normal) for verdicts in self.verdicts]
 
     @cached_property
     def renamed(self) -> NDArray[np.bool_]:
@@ -81,6 +90,9 @@ class Comparison:
         if (normal := self.candidate.normal_class) is not None and self.name != "new":
             before, after = ((sizes - right)[:, normal] / np.maximum(sizes[:, normal], 1) for right in hits)
             is_worse[normal] |= self._has_grown(before, after, FALSE_ALARM_TOLERANCE)
+        losses = self.metrics[0].f1 - self.metrics[1].f1
+        if self.is_strict and losses[np.unique(self.truth)].mean() > 0:
+            is_worse[losses.argmax()] = True
         return np.flatnonzero(is_worse).tolist()
 
     def _has_grown(self, before: Floats, after: Floats, tolerance: float) -> NDArray[np.bool_]:
@@ -90,10 +102,7 @@ class Comparison:
         return (growth.mean(axis=0) > allowed) & (np.quantile(growth, 1 - CONFIDENCE, axis=0) > 0)
 
     def to_json(self) -> dict[str, Any]:
-        old, new = (
-            Metrics.count(self.classes, self.truth, verdicts, self.candidate.normal_class)
-            for verdicts in self.verdicts
-        )
+        old, new = self.metrics
 
         def pair(before: Any, after: Any) -> list[float | None]:
             return [None if x is None else float(x) for x in (before if self.deployed else None, after)]
@@ -123,6 +132,18 @@ class Comparison:
         chosen = (old == self.truth) & (new != self.truth) & matters & ~self.renamed
         rows = self.rows[chosen]
         return Rows(rows.records, np.array(self.classes)[new[chosen]], rows.held_out, rows.record, rows.batch)
+
+
+def doubtful_batches(deployed: Model, new: Rows) -> dict[int, int]:
+    """Those with many labels against sure verdicts, and how many. A class that it lacks is no contradiction."""
+    known = new[np.isin(new.label, deployed.classes)]
+    if not len(known):
+        return {}
+    scores = deployed.scores(known.records)
+    is_sure = margins(scores) >= SURE_MARGIN
+    is_against = is_sure & (np.array(deployed.classes)[scores.argmax(axis=1)] != known.label)
+    sure, against = (Counter(known.batch[chosen].tolist()) for chosen in (is_sure, is_against))
+    return {batch: count for batch, count in against.most_common() if count >= 10 + sure[batch] / 10}
 
 
 def blame(spoilt: Rows, new: Rows) -> dict[int, float]:

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from motewatch.errors import UserError
 from motewatch.evaluation.metrics import measure
 from motewatch.loop import labels, versions
-from motewatch.loop.comparison import Comparison, blame
+from motewatch.loop.comparison import Comparison, blame, doubtful_batches
 from motewatch.loop.drift import Fit
 from motewatch.loop.material import Material, Sources, gather
 from motewatch.loop.rows import Rows
@@ -22,6 +22,7 @@ from motewatch.training.families import FAMILIES, trainer_of
 from motewatch.training.options import Progress
 from motewatch.training.study import note_held_out
 
+REHEARSAL = 0.1
 _SUSPECT_SHARE = 0.1
 
 
@@ -54,10 +55,8 @@ def _retrain(site: Site, sources: Sources, choices: Choices, progress: Progress)
     material = gather(site, sources)
     options = _options(material.deployed, choices)
     candidate = _train(material, options, progress)
-    comparisons = [
-        Comparison(name, rows, material.deployed, candidate, name != "old" and "old" in material.tests)
-        for name, rows in material.tests.items()
-    ]
+    doubts = _doubts(site, material)
+    comparisons = _compare(material, candidate, bool(doubts))
     if comparisons:
         rows = sum(material.tests.values(), Rows.none(len(material.columns)))
         scores = candidate.scores(rows.records)
@@ -75,7 +74,7 @@ def _retrain(site: Site, sources: Sources, choices: Choices, progress: Progress)
         "rows": {"original": len(material.original.training), "labels": len(material.labelled.training)},
         "comparison": [comparison.to_json() for comparison in comparisons],
         "reasons": reasons,
-        "remarks": material.remarks + _remarks(candidate, comparisons),
+        "remarks": material.remarks + doubts + _remarks(candidate, comparisons),
         "suspects": _suspects(site, material, comparisons),
     }
     with site.transaction() as db:
@@ -93,7 +92,7 @@ def _options(deployed: Model | None, choices: Choices) -> Options:
     training = deployed.training if deployed else {}
     family = choices.model or (training["model"] if training.get("model") in FAMILIES else "mlp")
     trainer_of(family)
-    options = Options(family, aos=None if family == "rules" else True)
+    options = Options(family, aos=None if family == "rules" else True, rehearsal=REHEARSAL)
     if family == training.get("model"):
         kept = {key: training[key] for key in ("recipe", "seed", "effort", "unknown_rate") if key in training}
         options = replace(options, hidden=tuple(training.get("hidden") or ()) or None, **kept)
@@ -123,6 +122,33 @@ def _train(material: Material, options: Options, progress: Progress) -> Model:
     )
     candidate.training["envelope"] = envelope_of_both(original, labelled, material.columns)
     return candidate
+
+
+def _doubts(site: Site, material: Material) -> list[str]:
+    """A drill, or a model that does not fit, gives good reason for labels to contradict it."""
+    if not material.deployed or _is_misfit(site, material.baseline):
+        return []
+    return [
+        f"Batch {number} ({batch['description']}) contradicts {count:,} verdicts that the model was sure of."
+        for number, count in doubtful_batches(material.deployed, material.fresh).items()
+        for batch in labels.batches(site, 1, number)
+        if batch["source"] != "drill"
+    ]
+
+
+def _compare(material: Material, candidate: Model, has_doubts: bool) -> list[Comparison]:
+    trusted = "old" if "old" in material.tests else "earlier"
+    return [
+        Comparison(
+            name,
+            rows,
+            material.deployed,
+            candidate,
+            is_hard=trusted == "old" and name != "old",
+            is_strict=has_doubts and name == trusted,
+        )
+        for name, rows in material.tests.items()
+    ]
 
 
 def _objections(site: Site, material: Material, candidate: Model, comparisons: list[Comparison]) -> list[str]:

@@ -19,8 +19,12 @@ _FEWEST_ROWS = 20  # for an envelope
 
 def label_weights(original: Rows, labelled: Rows, columns: tuple[Column, ...]) -> NDArray[np.float64]:
     """How many original rows each label counts for."""
-    if not len(original) or not len(labelled):
-        return np.ones(len(labelled))
+    if not len(labelled):
+        return np.ones(0)
+    if not len(original):
+        # A few drills beside days of quiet make attacks look rarer than they will be.
+        _, targets, sizes = np.unique(labelled.label, return_inverse=True, return_counts=True)
+        return (sizes.max() / sizes[targets]) ** 0.25
     names, sizes = np.unique(original.label, return_counts=True)
     envelope, usual = _envelope(original, columns), labelled.records[labelled.label == names[sizes.argmax()]]
     is_elsewhere = envelope and len(usual) >= _FEWEST_ROWS and share_outside(envelope, usual, columns) > 0.5
