@@ -90,6 +90,7 @@ def test_the_command_finds_how_a_tflite_files_inputs_were_scaled(tmp_path, data)
     done = motewatch("convert", "theirs.tflite", "--data", "rows.csv", "-o", "ours.tflite", cwd=tmp_path)
     model = load_model(tmp_path / "ours.tflite")
     assert "Scaling: minmax" in done.stderr
+    assert set(model.training["envelope"]["columns"]) == {"a", "b", "c"}
     assert (model.classes, model.normal_class) == (("dos", "normal", "scan"), 1)
     assert np.mean(model.scores(values).argmax(axis=1) == targets) > 0.98
 

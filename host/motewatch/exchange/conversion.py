@@ -12,9 +12,11 @@ from motequant import tflite
 from motewatch.errors import UserError
 from motewatch.exchange.adopt import Units, adopt
 from motewatch.exchange.keras_network import KerasNetwork, min_max
+from motewatch.loop.envelope import fit_envelope
 from motewatch.models import Column, read_model_file
 from motewatch.models.network import NetworkModel
 from motewatch.tables import Table, known
+from motewatch.training.options import Examples
 
 SAMPLE_ROWS = 20_000
 TRUSTED_AGREEMENT = 0.98
@@ -100,7 +102,12 @@ def convert(path: Path, table: Table | None, choices: Choices, say: Callable[[st
         if attempts[-1][0] >= TRUSTED_AGREEMENT:
             break
     agreement, model = max(attempts, key=lambda attempt: attempt[0])
-    model.training["agreement"] = agreement
+    # So that `drift` can tell when a site's records are unlike the table's.
+    groups = (
+        np.zeros(len(records), np.intp) if targets is None else np.unique(targets, return_inverse=True)[1]
+    )
+    examples = Examples(records, groups, np.ones(len(records)), model.columns, model.classes, None)
+    model.training.update(agreement=agreement, envelope=fit_envelope(examples))
     say(
         f"Columns, in order: {', '.join(map(repr, columns))}\nClasses, in order: {', '.join(map(repr, classes))}"
     )
