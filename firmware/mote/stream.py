@@ -18,8 +18,10 @@ class Unstuffer:
         frames = (self.rest + data).split(b"~")
         # Enough is kept to show that a frame is too long, and no more.
         self.rest = frames.pop()[: 2 * FRAME_LIMIT + 2]
-        for byte in reversed(ESCAPED):
-            frames = [
-                frame.replace(bytes((ESCAPE, byte ^ 0x20)), bytes((byte,))) for frame in frames if frame
-            ]
-        return frames
+        return [_unstuff(frame) if b"}" in frame else frame for frame in frames if frame]
+
+
+def _unstuff(frame: bytes) -> bytes:
+    for byte in reversed(ESCAPED):
+        frame = frame.replace(bytes((ESCAPE, byte ^ 0x20)), bytes((byte,)))
+    return frame

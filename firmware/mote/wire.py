@@ -12,10 +12,10 @@ if TYPE_CHECKING:
 
 def start_hash(key: bytes, pad: int = 0x36) -> "Any":
     """Either half of HMAC-SHA256, which MicroPython lacks."""
-    block = bytearray(bytes((pad,)) * 64)
-    for index in range(len(key)):
-        block[index] ^= key[index]
-    return hashlib.sha256(block)
+    size, pads = len(key), bytes((pad,)) * 64
+    # As whole numbers, which is much faster than a loop over the bytes.
+    mixed = int.from_bytes(key, "big") ^ int.from_bytes(pads[:size], "big")
+    return hashlib.sha256(mixed.to_bytes(size, "big") + pads[size:])
 
 
 def finish_mac(key: bytes, inner: "Any") -> bytes:
