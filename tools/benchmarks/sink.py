@@ -174,9 +174,7 @@ def console(site: Site, sink: Running) -> None:
         page = browser.new_page()
         page.goto(sink.url)
         page.wait_for_selector(".banner")
-        rows = [alert_times(page, site, sink, rate) for rate in (0, TARGET_RATE)] + page_times(
-            page, sink.url, site
-        )
+        rows = [alert_times(page, site, sink, rate) for rate in (0, TARGET_RATE)] + page_times(page)
     print(table_text(["", "Median ms", "Slowest ms"], [*rows, status_times(site)], left=1))
 
 
