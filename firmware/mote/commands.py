@@ -61,7 +61,7 @@ class Commands:
         answer = b""
         if command == STATUS:
             answer = self._health()
-        elif command in (FEED, SCORE, PART):
+        elif command in (FEED, SCORE, PART) and body:
             earlier = body[0] * PART_SIZE
             if earlier > len(self.parts):
                 return bytes((OUT_OF_ORDER,))
@@ -74,12 +74,12 @@ class Commands:
                 self.parts = b""
         elif command == FLUSH:
             head.watch.close_window()
-        elif settings.RADIO and command == ROUND:
+        elif settings.RADIO and command == ROUND and len(body) % 8 == 1:
             for at in range(1, len(body), 8):
                 head.arrived(*struct.unpack_from("<II", body, at))
             if body[0]:
                 head.end_round()
-        elif settings.RADIO and command == DRILL:
+        elif settings.RADIO and command == DRILL and len(body) >= 8:
             node, seconds = struct.unpack_from("<II", body)
             head.cluster.drill = (node, head.clock.age + seconds, body[8:])
         elif settings.UPDATE_LIMIT and BEGIN <= command <= FINISH:

@@ -9,6 +9,7 @@ from mote.protocol import (
     BEGIN,
     CHUNK,
     DONE,
+    KEY_SIZE,
     MODEL_TARGET,
     NO_ROOM,
     NOT_AUTHENTIC,
@@ -45,6 +46,8 @@ def _last_serial(target: int) -> int:
 
 
 def _begin(header: bytes) -> int:
+    if len(header) != UPDATE_START_SIZE + KEY_SIZE:
+        return NOT_AUTHENTIC
     serial, target, architecture, size = struct.unpack_from(UPDATE_START, header)
     if serial <= _last_serial(target):
         return STALE

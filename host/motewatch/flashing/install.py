@@ -52,9 +52,9 @@ def flash(
     timeout: float = 15,
 ) -> Flashed:
     with Repl(port, timeout, patience=min(timeout, 6)) as repl:
-        facts = probe(repl)
-        say(f"{facts.board.title}, {facts.board.arch}, MicroPython {'.'.join(map(str, facts.version))}")
         try:
+            facts = probe(repl)
+            say(f"{facts.board.title}, {facts.board.arch}, MicroPython {'.'.join(map(str, facts.version))}")
             if repl.read(f"{facts.home}/paused"):
                 # The firmware's watchdog may still run. After this reset, it waits a minute to start it.
                 repl.restart()
