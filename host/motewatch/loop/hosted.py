@@ -42,6 +42,7 @@ class HostedHead:
         fleet.add(site, node, "head")
         fleet.change(site, node, layout=self.layout, flashed=time.time())
         self._clock: Any = SimpleNamespace(boot=0, age=0, lost=[0] * LANES, save=lambda: None)
+        self._started = time.monotonic()
         self._shelf: Any = _Shelf()
         self._scores: Iterator[NDArray[np.int8]] = iter(())
         self._ingest = Ingest(site)
@@ -65,6 +66,7 @@ class HostedHead:
 
     def feed(self, records: Records, nodes: NDArray[np.int64], drilled: int | None = None) -> None:
         """Judge the records, close the window, and store all that the head has to say."""
+        age = self._clock.age = int(time.monotonic() - self._started)
         if self.model:
             order = np.argsort(list(places(self.model, self.columns)[:-1]))[: len(self.model.columns)]
             self._scores = iter(self.model.scores(records[:, order]))
@@ -75,7 +77,7 @@ class HostedHead:
         self._outbox.save()
         with self.site.transaction():
             for parcel in self._shelf.parcels:
-                self._ingest.store(self.node, self._clock.boot, struct.pack("<I", 0) + parcel, time.time())
+                self._ingest.store(self.node, self._clock.boot, struct.pack("<I", age) + parcel, time.time())
         self._shelf.parcels = []
 
     def _give_scores(self, record: object, scores: bytearray) -> None:
