@@ -129,7 +129,7 @@ def _simulated(settings: simulator.Settings) -> Stream:
 
 def from_nothing(shared: Path) -> None:
     title = (
-        "30 nodes, a tenth of the traffic: 200 quiet rounds, then two drills of 60 rounds for each attack."
+        "30 nodes, a tenth of the traffic: 200 quiet rounds, then for each attack six drills of 20 rounds."
     )
     print_head(title, "Seed", "Drilled records", "Macro-F1", "False alarms", "F1 by class")
     for seed in SEEDS:
@@ -138,8 +138,8 @@ def from_nothing(shared: Path) -> None:
         with rig() as loop:
             quiet = _simulated(replace(network, rounds=200, schedule=[]))
             loop.head.feed(quiet.records, quiet.nodes)
-            for node, attack in enumerate(simulator.ATTACKS * 2, start=2):
-                _drill(loop, replace(network, rounds=60, seed=100 * seed + node), node, attack)
+            for node, attack in enumerate(simulator.ATTACKS * 6, start=2):
+                _drill(loop, replace(network, rounds=20, seed=100 * seed + node), node, attack)
             drilled = labels.summary(loop.site)["labelled"]
             labels.label_span(loop.site, "Normal", labels.Span())
             loop.retrain()
