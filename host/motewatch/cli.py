@@ -1,6 +1,7 @@
 """The `motewatch` command. Every module in `motewatch.commands` adds its own commands."""
 
 import importlib
+import io
 import pkgutil
 import sqlite3
 import sys
@@ -26,6 +27,9 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Windows gives a redirected stream a code page, which lacks most letters.
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         build_app()(arguments, prog_name="motewatch")
     except (UserError, ModelError) as error:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -79,6 +80,8 @@ def table_script(table: Table, label: str | None, attack: str | None) -> Script:
     # The rarest that makes up a hundredth of the rows, so that the stream has enough of it.
     rarest = min(attacks, key=lambda name: (counts[name] < len(truth) / 100, counts[name]))
     attack = _choose(attack or rarest, attacks)
+    for name in filterfalse(table.is_text, table.frame.columns):
+        table.numbers(name)  # once the table is cut up, a bad cell could no longer be named by its row
     rows, parts = np.arange(len(table)), []
     for most, share in ((TEST_ROWS, 0.2), (STREAM_ROWS, 0.5), (TRAINING_ROWS, 1)):
         taken = random_split(np.unique(truth[rows], return_inverse=True)[1], min(most / len(rows), share), 0)

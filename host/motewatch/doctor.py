@@ -13,7 +13,6 @@ from serial.tools import list_ports
 from mote.protocol import STATUS
 from motequant.errors import ModelError
 from motequant.mpy import cross_compile
-from motewatch.emulator.targets import TARGETS
 from motewatch.errors import UserError
 from motewatch.flashing.model_builds import probing_records
 from motewatch.flashing.probe import Facts, probe
@@ -55,10 +54,7 @@ def check_machine(site: Path) -> Iterator[Finding]:
         is_there = importlib.util.find_spec(module)
         advice = "" if is_there else f": install Motewatch with its `{extra}` extra"
         yield Finding(OK if is_there else ABSENT, module, f"for {job}{advice}")
-    for name, target in TARGETS.items():
-        missing = [program for program in (target.qemu, target.compiler, "make") if not shutil.which(program)]
-        advice = f"no {', '.join(missing)}: on Debian or Ubuntu, install make {target.packages}"
-        yield Finding(ABSENT if missing else OK, name, advice if missing else "can be emulated")
+    yield from _check_emulator()
     ports = [f"{port.device} ({port.description})" for port in list_ports.comports() if port.vid]
     yield Finding(OK if ports else ABSENT, "USB ports", ", ".join(ports) or "no board is plugged in")
     if not site.exists():
@@ -69,6 +65,18 @@ def check_machine(site: Path) -> Iterator[Finding]:
         yield Finding(OK if verdict == "ok" else FAIL, "site", f"{site}: the database is {verdict}")
     except UserError as error:
         yield Finding(FAIL, "site", str(error))
+
+
+def _check_emulator() -> Iterator[Finding]:
+    try:
+        from motewatch.emulator.targets import TARGETS
+    except UserError as error:  # on Windows
+        yield Finding(ABSENT, "emulator", str(error))
+        return
+    for name, target in TARGETS.items():
+        missing = [program for program in (target.qemu, target.compiler, "make") if not shutil.which(program)]
+        advice = f"no {', '.join(missing)}: on Debian or Ubuntu, install make {target.packages}"
+        yield Finding(ABSENT if missing else OK, name, advice if missing else "can be emulated")
 
 
 def check_board(port: str, folder: Path) -> Iterator[Finding]:

@@ -30,6 +30,11 @@ def judged(frame):
     return report.verdict_frame(recording, detect(recording.readings))
 
 
+def test_verdicts_keep_the_date_of_a_time_of_day():
+    frame = rows(20).with_columns(date=pl.lit("2024-01-31"), time=pl.format("10:{}:00", pl.col("time") + 10))
+    assert judged(frame)["time"][0] == "2024-01-31 10:10:00"
+
+
 def test_the_command_writes_verdicts_alerts_suspects_and_a_plot(tmp_path):
     frame = rows().rename({"node": "Mote ID", "value": "Temp"}).sample(fraction=1, shuffle=True, seed=0)
     frame.write_csv(tmp_path / "in.csv", separator=";")

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from motewatch.errors import UserError
+from motewatch.names import label_key
 from motewatch.tables import Table
 
 MOST_NODES = 20_000
@@ -55,7 +56,7 @@ class Recording:
             )
         readings = np.full((*shape, len(channels)), np.nan)
         readings[row_epochs, row_nodes] = numbers
-        return cls(readings, nodes, channels, row_nodes, row_epochs, table.frame[table.find(time)], times)
+        return cls(readings, nodes, channels, row_nodes, row_epochs, table.spelled_times(time), times)
 
     def rows_at(self, epochs: Sequence[int]) -> NDArray[np.intp]:
         """For each epoch, its earliest row, or that of the latest epoch before it that has any."""
@@ -75,16 +76,16 @@ class Recording:
         if node in named:
             node = next((name for name in others if name not in named), node)
         places = {
-            name: point
+            label_key(name): point
             for name, point in zip(table.texts(node), points, strict=True)
-            if np.isfinite(point).all()
+            if name and np.isfinite(point).all()
         }
-        if missing := [name for name in self.nodes if name not in places]:
+        if missing := [name for name in self.nodes if label_key(name) not in places]:
             raise UserError(
                 f"{table.source} has no position for node {missing[0]!r} ({len(missing)} in all). "
                 "Add it, or leave --positions out to choose neighbours from the readings."
             )
-        return np.array([places[name] for name in self.nodes])
+        return np.array([places[label_key(name)] for name in self.nodes])
 
 
 def assign_epochs(

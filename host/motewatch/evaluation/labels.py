@@ -7,12 +7,9 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from motewatch.errors import UserError
+from motewatch.names import label_key
 
 NORMAL_NAMES = ("normal", "benign", "legitimate", "clean", "none", "ok", "no", "false", "0")
-
-
-def label_key(name: str) -> str:
-    return " ".join(name.casefold().split())
 
 
 def number_labels(labels: ArrayLike, known: Sequence[str] = ()) -> tuple[tuple[str, ...], NDArray[np.intp]]:

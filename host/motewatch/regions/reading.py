@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from motewatch.errors import UserError
+from motewatch.names import label_key
 from motewatch.regions import leach
 from motewatch.regions.topology import Topology
 from motewatch.tables import Table, read_table
-from motewatch.tables.table import label_key
 from motewatch.tables.unpack import unpack
 
 NODE_NAMES = ("node", "node id", "mote id", "mote", "id", "name")

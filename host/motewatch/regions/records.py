@@ -8,12 +8,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from motewatch.errors import UserError
+from motewatch.names import label_key
 from motewatch.regions import leach
 from motewatch.regions.partition import cut
 from motewatch.regions.reading import NODE_NAMES, REGION_NAMES, add_facts, filled, first_column, respelled
 from motewatch.regions.topology import Regions, Topology, positions_in
 from motewatch.tables import Table, known
-from motewatch.tables.table import label_key
 
 col = pl.col
 

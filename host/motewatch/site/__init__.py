@@ -65,7 +65,7 @@ class Site:
         except FileNotFoundError:
             return {}
         except ValueError as error:
-            raise UserError(f"{path} is not valid TOML: {error}") from error
+            raise UserError(f"{path} is not TOML in UTF-8: {error}") from error
         if not isinstance(found, dict):
             raise UserError(f"In {path}, `{section}` must be a table: start it with [{section}].")
         return found

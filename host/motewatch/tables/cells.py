@@ -28,6 +28,11 @@ def loose(name: str) -> str:
     return "".join(letter for letter in folded if letter.isalnum()) or folded.strip()
 
 
+def are_padded(cells: pl.Series) -> bool:
+    """Whether they are all digits, and some start with a zero that a number would lose, as 007 does."""
+    return cells.str.contains(r"^\s*0[0-9]").any() and cells.str.contains(r"^\s*[0-9]*\s*$").all()
+
+
 def tidy_texts(cells: pl.Series) -> pl.Series:
     """Without outer spaces or padding, accents composed, and null for an empty cell."""
     distinct = cells.unique().drop_nulls()
@@ -74,8 +79,8 @@ def type_columns(frame: pl.DataFrame, separator: str | None) -> pl.DataFrame:
 def _readings(cells: pl.Series) -> dict[str, pl.Series]:
     """The numbers of the distinct cells, under each decimal mark that fits them all."""
     spellings = number_spellings(cells.unique(maintain_order=True))
-    if spellings.null_count() == len(spellings):
-        return {}  # "None" alone may well be a label
+    if spellings.null_count() == len(spellings) or are_padded(cells):
+        return {}  # "None" alone may well be a label, and 007 a name
     numbers = {decimal: parse_numbers(spellings, decimal) for decimal in _NUMBER}
     return {mark: values for mark, values in numbers.items() if values.null_count() == spellings.null_count()}
 

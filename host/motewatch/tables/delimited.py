@@ -11,7 +11,7 @@ import polars as pl
 
 from motewatch.errors import UserError
 from motewatch.tables import limits
-from motewatch.tables.cells import is_value
+from motewatch.tables.cells import are_padded, is_value
 from motewatch.tables.dialects import Dialect, find_dialect
 from motewatch.tables.layout import SAMPLE_ROWS, Row, find_layout, name_columns, note_skipped, usual_width
 from motewatch.tables.part import Part, numbered_names
@@ -156,10 +156,10 @@ def _likely_types(sample: pl.DataFrame, separator: str) -> list[type[pl.DataType
         for kind in (pl.Int64, pl.Float64)
     )
     return [
-        pl.Int64
+        (pl.String if are_padded(column) else pl.Int64)
         if whole
         else pl.Float64
         if floats and not (groups and (has_commas or separator == ";"))
         else pl.String
-        for whole, floats, groups in zip(are_whole, are_floats, may_group, strict=True)
+        for column, whole, floats, groups in zip(sample, are_whole, are_floats, may_group, strict=True)
     ]

@@ -2,6 +2,8 @@
 
 import io
 import re
+import zipfile
+import zlib
 from collections.abc import Iterator
 
 import polars as pl
@@ -82,13 +84,13 @@ def _read_workbook(source: str, data: bytes, header: bool | None) -> list[Part]:
 
     parts: list[Part] = []
     try:
-        book = fastexcel.read_excel(data)
+        book = fastexcel.read_excel(_with_errors_as_text(source, data))
         for name in book.sheet_names:
             sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             limits.check_shape(source, sheet.height, sheet.width)
             if sheet.visible == "visible" and sheet.height:
                 parts += _read_sheet(f"{source}, sheet {name!r}", sheet.to_polars(), header)
-    except (fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
+    except (fastexcel.FastExcelError, pl.exceptions.PolarsError, zipfile.BadZipFile, zlib.error) as error:
         reason = str(error).splitlines()[0]
         raise UserError(f"{source} cannot be opened as a workbook ({reason}). Save it again.") from error
     if not parts:
@@ -100,6 +102,21 @@ def _read_workbook(source: str, data: bytes, header: bool | None) -> list[Part]:
         if len(part.lines) and not any(part is each for each in alike):
             largest.notes.append(f"{part.source} has other columns than the largest sheet, and is not read.")
     return alike or [largest]
+
+
+def _with_errors_as_text(source: str, data: bytes) -> bytes:
+    """The library reads an .xlsx cell that shows #DIV/0! as empty. Marked as text, it reads as in CSV."""
+    if not data.startswith(ZIP):
+        return data
+    book, copy = zipfile.ZipFile(io.BytesIO(data)), io.BytesIO()
+    limits.check_bytes(source, sum(member.file_size for member in book.infolist()))
+    contents = {name: book.read(name) for name in book.namelist()}
+    if not any(b' t="e"' in content for content in contents.values()):
+        return data
+    with zipfile.ZipFile(copy, "w") as mended:
+        for name, content in contents.items():
+            mended.writestr(name, re.sub(rb'(<(?:\w+:)?c [^<>]*?)\bt="e"', rb'\1t="str"', content))
+    return copy.getvalue()
 
 
 def _read_sheet(source: str, cells: pl.DataFrame, header: bool | None) -> Iterator[Part]:

@@ -1,8 +1,6 @@
 """A table that has been read. Its columns are checked when asked for, so that unused ones never fail."""
 
 import difflib
-import re
-import unicodedata
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -13,8 +11,9 @@ from numpy.typing import NDArray
 from mote.text import text_code
 from motewatch.errors import UserError
 from motewatch.models.base import Column, Records
+from motewatch.names import label_key
 from motewatch.tables import known
-from motewatch.tables.cells import number_spellings, parse_numbers
+from motewatch.tables.cells import are_padded, number_spellings, parse_numbers
 from motewatch.tables.known import column_key
 from motewatch.tables.part import Part
 from motewatch.tables.times import TimeError, is_time_of_day, parse_times
@@ -103,8 +102,22 @@ class Table:
         return values
 
     def texts(self, name: str) -> pl.Series:
-        """Null for an empty cell. Numbers are spelled plainly, so 1.0 is "1"."""
-        return _as_texts(self._cells(name))
+        """Null for an empty cell. Numbers are spelled plainly, so 1.0 is "1", but 007 keeps its zeros."""
+        cells = _as_texts(self._cells(name))
+        if self.frame[cells.name].dtype != pl.String or not are_padded(
+            distinct := cells.unique().drop_nulls()
+        ):
+            return cells
+        # A spreadsheet drops the zeros, so 7 beside 007 is the same thing.
+        longest = {text.lstrip("0"): text for text in sorted(distinct, key=len)}
+        return cells.replace({text: longest[text.lstrip("0")] for text in distinct})
+
+    def spelled_times(self, name: str) -> pl.Series:
+        """The cells as they are, but with a `date` column joined to times of day."""
+        cells = self._cells(name)
+        if self.is_text(name) and (date := self.get("date")) and date != cells.name and is_time_of_day(cells):
+            return (self.texts(date).fill_null("") + " " + cells).alias(cells.name)
+        return cells
 
     def times(self, name: str, day_first: bool | None = None) -> NDArray[np.float64]:
         """Numbers as they are, and dates as seconds since 1970 (in UTC unless they name a zone)."""
@@ -113,8 +126,7 @@ class Table:
             self._refuse(cells, cells.is_null().arg_true()[0], "is empty. Give the row a time or remove it")
         if not self.is_text(name):
             return self.numbers(name)
-        if (date := self.get("date")) and date != cells.name and is_time_of_day(cells):
-            cells = (self.texts(date).fill_null("") + " " + cells).alias(cells.name)
+        cells = self.spelled_times(name)
         try:
             return parse_times(cells, day_first)
         except TimeError as error:
@@ -214,10 +226,6 @@ class Table:
 
 def _listed(names: Sequence[str]) -> str:
     return ", ".join(map(repr, names[:25])) + (f" and {len(names) - 25} more" if names[25:] else "")
-
-
-def label_key(label: str) -> str:
-    return re.sub(r"[\s_]+|(?<=\w)-(?=\D)|\.$", "", unicodedata.normalize("NFKC", label).casefold())
 
 
 def _as_texts(cells: pl.Series) -> pl.Series:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from motewatch.errors import UserError
 from motewatch.models import Column
 from motewatch.tables import Table, known
+from motewatch.tables.cells import are_padded
 from motewatch.training.inputs import MAX_CATEGORIES
 
 MAX_COLUMNS = 1000
@@ -105,6 +106,8 @@ def _judge_texts(cells: pl.Series) -> str | None:
 
 
 def _judge_numbers(cells: pl.Series) -> str | None:
+    if cells.dtype == pl.String and are_padded(cells):
+        cells = cells.cast(pl.Int64, strict=False)
     distinct = cells.n_unique()
     if distinct < _MANY_VALUES or not cells.dtype.is_numeric():
         return None
