@@ -17,6 +17,7 @@ from mote.protocol import DRILL
 from motequant.errors import ModelError
 from motewatch.errors import UserError
 from motewatch.sink.calls import Caller, NoAnswer
+from motewatch.sink.chores import Chore
 from motewatch.sink.hub import Sink
 from motewatch.site import Site, rollouts
 
@@ -52,29 +53,20 @@ class Duties:
         self._pool = ThreadPoolExecutor(8)
         self._running: dict[int, Future[None]] = {}
         self._unanswered: dict[int, float] = {}
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._chore = Chore("Looking after the heads", self._look, 0.2)
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        self._chore.__enter__()
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._stopping.set()
-        self._thread.join()
+        self._chore.__exit__()
         self._pool.shutdown(wait=False, cancel_futures=True)
 
-    def _run(self) -> None:
-        while not self._stopping.wait(0.2):
-            try:
-                needs = self.site.db.execute(
-                    _NEEDS, {"now": time.time(), "health_seconds": self.health_seconds}
-                )
-                for need in needs.fetchall():
-                    self._consider(need)
-            except sqlite3.Error as error:
-                log.error("Cannot use the site: %s.", error)
-                self._stopping.wait(_REST_SECONDS)
+    def _look(self, stopping: threading.Event) -> None:
+        times = {"now": time.time(), "health_seconds": self.health_seconds}
+        for need in [] if stopping.is_set() else self.site.db.execute(_NEEDS, times).fetchall():
+            self._consider(need)
 
     def _consider(self, need: sqlite3.Row) -> None:
         node = need["node"]
@@ -105,7 +97,7 @@ class Duties:
             log.error(
                 "Head %d: %s", head.node, error, exc_info=not isinstance(error, UserError | sqlite3.Error)
             )
-            self._stopping.wait(_REST_SECONDS)
+            self.sink.stopping.wait(_REST_SECONDS)
 
     def _check_health(self, head: Caller) -> None:
         record_health(self.site, head)
