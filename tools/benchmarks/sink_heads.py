@@ -122,6 +122,6 @@ class Crowd:
             frame = self.link.recv(protocol.FRAME_LIMIT)
         except TimeoutError:
             return
-        head = self.heads[wire.header(frame)[1]]
-        head.receive(frame)
-        head.poll(time.monotonic())
+        if head := self.heads.get(wire.header(frame)[1]):  # else it has moved to another crowd
+            head.receive(frame)
+            head.poll(time.monotonic())
