@@ -103,6 +103,7 @@ class Repl:
                     self._is_silent = False
                     return
                 patience = min(patience * 2, 1)
+        self._is_silent = True
         raise BoardError(f"No MicroPython prompt on {self.port}. Check that the board runs it, or reset it.")
 
     def soft_reset(self) -> None:

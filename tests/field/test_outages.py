@@ -55,23 +55,23 @@ def test_no_queued_alert_is_lost_or_stored_twice_through_noise_resets_and_kills(
             sink = start_sink(site, cable.port)
             try:
                 sink.stdout.readline()
+                # Let it catch up, so that the faults strike while alerts are on their way.
+                eventually(lambda: (one(site, "SELECT sum(raised) FROM alerts") or 0) >= len(raised), 300)
                 troubles = [sink.kill, lambda: (cable.unplug(), cable.plug_in()), lambda: None]
                 for node, trouble in zip(luck.sample(nodes, 3), luck.sample(troubles, 3), strict=True):
                     raise_alert(members, node)
                     raised.append(node)
-                    time.sleep(luck.uniform(0, 0.3))
+                    time.sleep(luck.uniform(0, 0.15))
                     trouble()
                 restart(board)
             finally:
                 sink.kill()
                 sink.communicate()
-        during = one(site, "SELECT sum(raised) FROM alerts")
         with connected(site, cable.port) as (sink, head):
             eventually(lambda: not head.health(patience=120)["queued"], patience=600)
     stored = site.db.execute("SELECT node, sum(raised) FROM alerts GROUP BY node").fetchall()
     assert dict(stored) == {node: raised.count(node) for node in raised}
     assert one(site, "SELECT frames FROM drops WHERE cause = 'forged'")
-    print(f"{len(raised)} alerts, {during} of them stored between the faults")
 
 
 def test_reports_wait_through_an_outage_and_a_reflash_and_keep_their_times(site):

@@ -165,9 +165,9 @@ def flash_written_by(board, action):
 def test_after_a_power_cut_the_board_detects_with_the_old_model_or_the_new(site, board, way):
     luck, running, outcomes = random.Random(way), 1, []
 
-    def change():
+    def change(timeout=2):
         if way == "flash":
-            flash(site, board.port, Request(catalog.get_model(site, 3 - running)), timeout=1.5)
+            flash(site, board.port, Request(catalog.get_model(site, 3 - running)), timeout=timeout)
             return
         with connected(site, board.port) as (sink, head):
             threading.Thread(
@@ -175,7 +175,7 @@ def test_after_a_power_cut_the_board_detects_with_the_old_model_or_the_new(site,
             ).start()
             send_model(site, head, 3 - running)
 
-    span, running = flash_written_by(board, change), 2
+    span, running = flash_written_by(board, lambda: change(15)), 2
     while len(outcomes) < soak(3, 100):
         # Half of the cuts fall near the end, where the switch is.
         point = luck.randrange(1, span) if len(outcomes) % 2 else span - luck.randrange(min(span, 30_000))
