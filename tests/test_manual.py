@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 import typer
-from support import ROOT
 
 from motewatch.cli import build_app
 from motewatch.emulator import Emulator
+from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

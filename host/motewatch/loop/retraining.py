@@ -22,7 +22,6 @@ from motewatch.training.families import FAMILIES, trainer_of
 from motewatch.training.options import Progress
 from motewatch.training.study import note_held_out
 
-REHEARSAL = 0.1
 _SUSPECT_SHARE = 0.1
 
 
@@ -92,7 +91,7 @@ def _options(deployed: Model | None, choices: Choices) -> Options:
     training = deployed.training if deployed else {}
     family = choices.model or (training["model"] if training.get("model") in FAMILIES else "mlp")
     trainer_of(family)
-    options = Options(family, aos=None if family == "rules" else True, rehearsal=REHEARSAL)
+    options = Options(family, aos=None if family == "rules" else True)
     if family == training.get("model"):
         kept = {key: training[key] for key in ("recipe", "seed", "effort", "unknown_rate") if key in training}
         options = replace(options, hidden=tuple(training.get("hidden") or ()) or None, **kept)

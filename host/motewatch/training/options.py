@@ -26,7 +26,6 @@ class Options:
     hidden: tuple[int, ...] | None = None  # layer widths; None leaves them to the recipe
     normal: str | None = None  # the class that is no attack; None looks for a name such as "normal"
     unknown_rate: float | None = None  # rules: the share of training rows to call unknown
-    rehearsal: float = 0  # the share of the rows that AOS passes over, drawn anew each round, to keep in
 
     def __post_init__(self) -> None:
         if self.recipe not in ("best", "paper"):

@@ -30,6 +30,9 @@ class Recipe:
     lessons: bool = True  # from a forest, on a small table
     rare_rows: int = 100  # a class with fewer rows is weighted up, to count for about this many
     aos: bool = False
+    # The share of the rows that AOS passes over to keep in all the same. Without them, a ReLU network
+    # trained on a large table forgets its easy rows.
+    rehearsal: float = 0.1
 
 
 BEST = {
@@ -55,6 +58,7 @@ BEST = {
         lessons=False,
         rare_rows=3000,
         aos=True,
+        rehearsal=0,
     ),
 }
 
@@ -69,6 +73,7 @@ def _as_published(family: str) -> Recipe:
         rounded_share=0,
         lessons=False,
         rare_rows=0,
+        rehearsal=0,
     )
     if family == "sae":
         return replace(

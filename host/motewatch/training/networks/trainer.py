@@ -39,7 +39,7 @@ def train_by_recipe(examples: Examples, recipe: Recipe, options: Options, progre
     network = _fitting_network(rows.inputs.shape[1], len(class_sizes), recipe, random)
     sampler = Sampler(rows, recipe, options.effort, random, judge=network.probabilities)
     if recipe.aos:
-        sampler.use_aos(class_sizes, options.epsilon, options.rehearsal)
+        sampler.use_aos(class_sizes, options.epsilon, recipe.rehearsal)
     with _one_thread():
         _descend(network, sampler, progress)
     used = {examples.columns[part.column] for part in encoding}
