@@ -33,9 +33,10 @@ def open_model(path: Path, columns: str | None, classes: str | None) -> "Model":
     from motewatch.exchange.adopt import adopt, split_names
     from motewatch.models import load_model, read_model_file
 
-    if columns and classes:
-        return adopt(read_model_file(path), split_names(columns), split_names(classes))
-    if columns or classes:
+    inputs, outputs = split_names(columns), split_names(classes)
+    if inputs and outputs:
+        return adopt(read_model_file(path), inputs, outputs)
+    if inputs or outputs:
         raise UserError("A foreign .tflite needs both --columns and --classes.")
     return load_model(path)
 
