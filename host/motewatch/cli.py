@@ -5,15 +5,19 @@ import io
 import pkgutil
 import sqlite3
 import sys
-
-import typer
+from typing import TYPE_CHECKING
 
 from motequant.errors import ModelError
 from motewatch import commands
 from motewatch.errors import UserError
 
+if TYPE_CHECKING:
+    import typer
 
-def build_app() -> typer.Typer:
+
+def build_app() -> "typer.Typer":
+    import typer  # here, so that a Ctrl-C while it loads is caught like any other
+
     app = typer.Typer(
         help="Intrusion detection that runs on a sensor network's own cluster heads.",
         no_args_is_help=True,
@@ -32,6 +36,8 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8")
     try:
         build_app()(arguments, prog_name="motewatch")
+    except KeyboardInterrupt:
+        sys.exit(130)
     except (UserError, ModelError) as error:
         sys.exit(f"motewatch: {error}")
     except sqlite3.DatabaseError as error:

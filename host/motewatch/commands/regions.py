@@ -25,7 +25,9 @@ class Target(StrEnum):
 
 
 Output = Annotated[Path | None, Option("--output", "-o", metavar="CSV", help="Write the result as a table.")]
-Size = Annotated[int | None, Option(help="Nodes in a region. By default an eighth of them, up to 1,000.")]
+Size = Annotated[
+    int | None, Option(max=2**31, help="Nodes in a region. By default an eighth of them, up to 1,000.")
+]
 Kind = Annotated[Format | None, Option("--format", help="What the topology is, if it cannot be told.")]
 Range = Annotated[float | None, Option("--range", help="Link positions within this distance.")]
 Facts = Annotated[Path | None, Option("--nodes", metavar="CSV", help="Nodes' traffic, devices and defences.")]

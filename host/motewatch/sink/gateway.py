@@ -16,7 +16,10 @@ UDP_PORT = 4750
 
 Ports = Annotated[list[str] | None, typer.Option("--port", help="The serial port of a head or relay.")]
 Baud = Annotated[
-    int, typer.Option("--baud", min=300, help="The speed of ports that are not a board's own USB.")
+    int,
+    typer.Option(
+        "--baud", min=300, max=100_000_000, help="The speed of ports that are not a board's own USB."
+    ),
 ]
 Udp = Annotated[str | None, typer.Option("--udp", metavar="HOST:PORT", help="Listen for heads on UDP.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Wait for ports or a broker that are not there yet.")]

@@ -35,6 +35,7 @@ def order(site: Site, node: int, attack: str, seconds: float) -> None:
 
 
 def stop(site: Site, node: int) -> None:
+    fleet.get(site, node, "member")
     with site.transaction() as db:
         # Boot 0 is none, so the sink tells the head again.
         query = "UPDATE drills SET ends = ?1, told_boot = 0 WHERE node = ?2 AND ends > ?1"

@@ -46,10 +46,13 @@ def write_pieces(frames: Iterable[pl.DataFrame], path: Path | str) -> None:
 def _write_parquet(frames: Iterable[pl.DataFrame], stream: Any) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         parts = []
-        for number, frame in enumerate(frames):
-            parts.append(Path(scratch, f"{number}.parquet"))
-            frame.write_parquet(parts[-1], compression="lz4")
-        pl.scan_parquet(parts, glob=False).sink_parquet(stream)
+        try:
+            for number, frame in enumerate(frames):
+                parts.append(Path(scratch, f"{number}.parquet"))
+                frame.write_parquet(parts[-1], compression="lz4")
+            pl.scan_parquet(parts, glob=False).sink_parquet(stream)
+        except pl.exceptions.ComputeError as error:  # which is how Polars reports a full disk
+            raise OSError(str(error).splitlines()[0]) from error
 
 
 def _write_csv(frames: Iterable[pl.DataFrame], stream: Any) -> None:
