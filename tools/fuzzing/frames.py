@@ -1,0 +1,148 @@
+"""Spoilt frames: noise on a byte stream, a member's reports into a head, and a head's uploads into the sink.
+
+Most are spoilt first and sealed after, as by a captured board, so that they get past the MAC.
+"""
+
+import json
+import struct
+import time
+from collections.abc import Callable
+from pathlib import Path
+from random import Random
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from fuzzing.board import pretend
+from fuzzing.mutation import mutate
+from mote import wire
+from mote.outbox import Outbox
+from mote.packing import pack
+from mote.protocol import ALERT_LANE, BOOT, FRAME_LIMIT, LANES, PAYLOAD_LIMIT, REPORT, REPORT_START, UPLOAD
+from mote.stream import Unstuffer, stuff
+from mote.watch import Watch
+from motewatch.anomalies import board_settings
+from motewatch.flashing.model_builds import places
+from motewatch.models import Column
+from motewatch.sink.hub import Sink
+from motewatch.site import Site, catalog, fleet
+from motewatch.situation import situation
+from motewatch.situation_text import situation_text
+from motewatch.training import Options, train_model
+
+HEAD, BOOT_NUMBER, MEMBERS = 1, 1, range(10, 16)
+COLUMNS = [Column(name) for name in ("sent", "received", "forwarded", "heat", "energy")]
+
+
+def prepare(folder: Path) -> Callable[[Random], str]:
+    network = Network(folder)
+    return lambda random: random.choice((noise, network.report, network.upload, network.upload))(random)
+
+
+def noise(random: Random) -> str:
+    """No spoilt frame is authentic, little is kept, and the next sound frame gets through."""
+    key = b"k" * 16
+    frames = [wire.seal(key, UPLOAD, 1, 1, at, random.randbytes(random.randrange(230))) for at in range(3)]
+    data = mutate(random, stuff(frames[0]) + stuff(frames[1])) + b"}" * random.choice((0, 1, 2000))
+    data += stuff(frames[2])
+    unstuffer, step, heard = Unstuffer(), random.choice((7, 64, 4096)), []
+    for at in range(0, len(data), step):
+        heard += unstuffer.take(data[at : at + step])
+        assert len(unstuffer.rest) < 3 * FRAME_LIMIT
+    authentic = [
+        frame for frame in heard if wire.is_well_formed(frame) and wire.unseal(key, frame) is not None
+    ]
+    assert set(authentic) <= set(frames) and authentic[-1] == frames[2]
+    return "stream: noise"
+
+
+class Network:
+    """A head's cluster code and the sink, on one site. What the head sends up is what uploads are made from."""
+
+    def __init__(self, folder: Path) -> None:
+        self.site = site = Site(folder / "site", create=True)
+        site.db.execute("PRAGMA synchronous = OFF")
+        layout, model = catalog.add_layout(site, COLUMNS), _model()
+        version = catalog.add_model(site, model)
+        fleet.add(site, HEAD, "head")
+        options = json.dumps({"readings": ["heat"]})
+        fleet.change(site, HEAD, options=options, layout=layout, model=version, flashed=1)
+        for node in MEMBERS:
+            fleet.add(site, node, "member")
+            fleet.move(site, node, HEAD)
+        (folder / "aroster").write_bytes(fleet.roster_file(site, HEAD))
+        self.generation = fleet.get(site, HEAD)["generation"]
+        pretend(
+            folder,
+            UPDATE_KEY=site.keys.update(HEAD, self.generation),
+            LAYOUT=layout,
+            FLOW=(0, 1, 2),
+            CHANNELS=(3,),
+            DETECTOR=board_settings(0.01, 1),
+            ADAPTIVE_SAMPLING=True,
+        )
+        from mote.cluster import Cluster
+
+        self.parcels: list[bytes] = []
+        self.clock: Any = SimpleNamespace(boot=BOOT_NUMBER, age=0, lost=[0] * LANES, save=lambda: None)
+        spool: Any = SimpleNamespace(append=lambda lane, parcels: self.parcels.extend(parcels))
+        self.outbox = Outbox(self.clock, spool, version)
+        module = SimpleNamespace(
+            VERSION=version, CLASSES=model.classes, NORMAL=0, PLACES=places(model, COLUMNS), run=_score
+        )
+        self.watch, self.layout = Watch(module, self.outbox, layout, 64, 300), layout
+        self.cluster = Cluster(self.watch, SimpleNamespace(send=len), [0] * 4)
+        self.sink, self.sequence = Sink(site, []), 0
+
+    def report(self, random: Random) -> str:
+        slot = random.randrange(len(MEMBERS))
+        node, roster, drops = MEMBERS[slot], self.cluster.roster, sum(self.cluster.drops)
+        values = [random.choice((0, 1, 50, random.random(), 1e30)) for _ in COLUMNS]
+        start = struct.pack(REPORT_START, roster.terms[slot], self.layout, 0, random.choice(MEMBERS))
+        payload = start[:4] + mutate(random, start[4:] + pack(values))
+        self.sequence += 1
+        frame = wire.seal(roster.key(slot), REPORT, node, BOOT_NUMBER, self.sequence, payload[:PAYLOAD_LIMIT])
+        frame = mutate(random, frame) if random.random() < 0.1 else frame
+        if wire.is_well_formed(frame):
+            self.cluster.receive(frame, *wire.header(frame)[1:])
+        if random.random() < 0.05:
+            self._end_round(random)
+        return "report: dropped" if sum(self.cluster.drops) > drops else "report: judged or passed over"
+
+    def _end_round(self, random: Random) -> None:
+        self.clock.age += 1
+        self.cluster.arrived(random.choice(MEMBERS), random.randrange(100))
+        self.cluster.end_round(self.clock.age)
+        self.outbox.add(ALERT_LANE, BOOT, b"\x01a fault")
+        self.watch.close_window()
+        self.outbox.save()
+        del self.parcels[:-200]
+
+    def upload(self, random: Random) -> str:
+        if not self.parcels:
+            return self.report(random)
+        # Or one parcel with a high number would make all later ones look like repeats.
+        self.site.db.execute("DELETE FROM marks")
+        payload = mutate(random, struct.pack("<I", self.clock.age) + random.choice(self.parcels))
+        self.sequence += 1
+        key = self.site.keys.link(HEAD, self.generation)
+        frame = wire.seal(key, UPLOAD, HEAD, BOOT_NUMBER, self.sequence, payload[:PAYLOAD_LIMIT])
+        is_authentic, drops = random.random() < 0.9, self.sink.drops.total()
+        replies: list[bytes] = []
+        self.sink._store([(frame if is_authentic else mutate(random, frame), replies.append, time.time())])
+        assert replies or not is_authentic, "an upload was not acknowledged, which blocks the head's queue"
+        if random.random() < 0.002:
+            found = situation(self.site)  # whatever was stored must also be fit to show
+            situation_text(found), json.dumps(found, allow_nan=False)
+        return "upload: dropped" if self.sink.drops.total() > drops else "upload: stored"
+
+
+def _model() -> Any:
+    records = np.random.default_rng(0).uniform(0, 60, (400, len(COLUMNS))).astype(np.float32)
+    return train_model(records, np.where(records[:, 0] > 40, "attack", "normal"), COLUMNS, Options("rules"))
+
+
+def _score(record: Any, scores: bytearray) -> None:
+    """Any scores will do, and these vary with the record."""
+    scores[:] = bytes(record)[2::4][: len(scores)]
