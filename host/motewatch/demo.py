@@ -26,6 +26,7 @@ from motewatch.loop.material import Sources
 from motewatch.loop.retraining import retrain
 from motewatch.loop.truth import Stream
 from motewatch.models import Model
+from motewatch.names import label_key
 from motewatch.sink.hub import Sink
 from motewatch.sink.session import drain, serial_sink, wait_for_heads
 from motewatch.site import Site, rollouts
@@ -96,7 +97,7 @@ def table_script(table: Table, label: str | None, attack: str | None) -> Script:
 
 def _choose(name: str, attacks: Sequence[str]) -> str:
     for attack in attacks:
-        if labels.class_key(attack) == labels.class_key(name):
+        if label_key(attack) == label_key(name):
             return attack
     raise UserError(f"The demo cannot withhold {name!r}. Choose from {printable(', '.join(attacks))}.")
 

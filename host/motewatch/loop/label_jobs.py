@@ -8,6 +8,7 @@ import typer
 from motewatch.errors import UserError
 from motewatch.loop import labels
 from motewatch.loop.labels import Span
+from motewatch.names import label_key
 from motewatch.site import Site
 from motewatch.situation_text import moment
 from motewatch.terminal import printable, table_text
@@ -148,9 +149,9 @@ def _question(site: Site, record: dict[str, Any]) -> str:
 
 
 def _completed(answer: str, classes: list[str]) -> str:
-    key = labels.class_key(answer)
-    matches = [name for name in classes if labels.class_key(name).startswith(key)]
-    if key in map(labels.class_key, matches):
+    key = label_key(answer)
+    matches = [name for name in classes if label_key(name).startswith(key)]
+    if key in map(label_key, matches):
         return answer
     if len(matches) > 1:
         raise UserError(f"That could be {' or '.join(matches)}. Type more of it.")

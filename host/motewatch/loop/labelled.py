@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from motewatch.errors import UserError
-from motewatch.loop.labels import class_key
 from motewatch.loop.rows import HELD_OUT_SHARE, Rows
 from motewatch.models import Column
+from motewatch.names import label_key
 from motewatch.site import Site, catalog
 from motewatch.site.records import unpack_records
 from motewatch.tables.cells import loose
@@ -33,13 +33,13 @@ def site_columns(site: Site) -> tuple[Column, ...]:
 
 def labelled_rows(site: Site, columns: Sequence[Column], classes: Sequence[str]) -> tuple[Rows, int]:
     """The rows, with labels spelled as in `classes`, and how many records lack some of `columns`."""
-    spellings = {class_key(name): name for name in classes}
+    spellings = {label_key(name): name for name in classes}
     stored = site.db.execute(
         "SELECT id, layout, packed, label, coalesce(batch, 0), coalesce(held_out, -1)"
         " FROM labels JOIN records ON id = labels.record LEFT JOIN splits ON id = splits.record"
         " ORDER BY labels.record"
     ).fetchall()
-    spellings = {name: spellings.get(class_key(name), name) for name in {row["label"] for row in stored}}
+    spellings = {name: spellings.get(label_key(name), name) for name in {row["label"] for row in stored}}
     rows = Rows.none(len(columns))
     for layout in sorted({row["layout"] for row in stored}):
         names = [loose(column.name) for column in catalog.get_layout(site, layout)]

@@ -2,7 +2,6 @@
 
 import difflib
 import json
-import re
 import sqlite3
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from motewatch.errors import UserError
+from motewatch.names import label_key
 from motewatch.site import Site
 from motewatch.situation_text import moment
 
@@ -54,12 +54,8 @@ def known_classes(site: Site) -> list[str]:
     names += [row[0] for row in site.db.execute("SELECT DISTINCT label FROM labels")]
     spellings: dict[str, str] = {}
     for name in names:
-        spellings.setdefault(class_key(name), name)
+        spellings.setdefault(label_key(name), name)
     return list(spellings.values())
-
-
-def class_key(name: str) -> str:
-    return re.sub(r"[\s_]|(?<=\w)-(?=\D)", "", name.casefold())
 
 
 def summary(site: Site) -> dict[str, Any]:
@@ -130,8 +126,8 @@ def label_drilled(site: Site, record: int | None, drill: sqlite3.Row) -> None:
     )
     batch, undone = db.execute("SELECT id, undone FROM batches WHERE drill = ?", (drill["id"],)).fetchone()
     if not undone:
-        known = {class_key(name): name for name in known_classes(site)}
-        _write(db, batch, {record: known.get(class_key(drill["attack"]), drill["attack"])}, "drill")
+        known = {label_key(name): name for name in known_classes(site)}
+        _write(db, batch, {record: known.get(label_key(drill["attack"]), drill["attack"])}, "drill")
 
 
 def batches(site: Site, limit: int = 50, only: int | None = None) -> list[dict[str, Any]]:
@@ -177,10 +173,10 @@ def undo(site: Site, batch: int | None = None) -> dict[str, Any]:
 
 def _spell(site: Site, names: Iterable[str]) -> tuple[dict[str, str], list[str]]:
     """The class of each name, and a note on each class that is new."""
-    known = {class_key(name): name for name in known_classes(site)}
+    known = {label_key(name): name for name in known_classes(site)}
     spellings, notes = {}, []
     for typed in dict.fromkeys(names):
-        name, key = " ".join(typed.split()), class_key(typed)
+        name, key = " ".join(typed.split()), label_key(typed)
         if key not in known:
             from motewatch.training import MAX_CLASSES
 

@@ -10,6 +10,7 @@ import polars as pl
 
 from motewatch.errors import UserError
 from motewatch.loop import labels
+from motewatch.names import label_key
 from motewatch.site import Site
 from motewatch.situation_text import moment
 from motewatch.tables import Table, read_table, write_table
@@ -39,7 +40,7 @@ def read_sheet(site: Site, path: Path) -> dict[str, Any]:
             raise UserError(f"{table.place(row, 'record')}: give the record's number, as it was exported.")
         # `write_table` guards what looks like a formula with an apostrophe.
         record, name = int(numbers[row]), re.sub(r"^'(?=[=+\-@])", "", names[row])
-        if labels.class_key(wanted.setdefault(record, name)) != labels.class_key(name):
+        if label_key(wanted.setdefault(record, name)) != label_key(name):
             raise UserError(f"{table.place(row)}: record {record} has two labels. Keep one.")
         places[record] = row
     if not wanted:
