@@ -7,7 +7,7 @@ from rich.cells import cell_len
 
 def printable(text: str) -> str:
     """Names come from users' files and from boards, and must not steer the terminal."""
-    return "".join(character if character.isprintable() else "?" for character in text)
+    return "".join(character if character.isprintable() else "?" for character in text.replace("\xa0", " "))
 
 
 def table_text(titles: Sequence[str], rows: Iterable[Sequence[object]], left: int | None = None) -> str:

@@ -96,7 +96,7 @@ def test_one_by_one(site):
 @pytest.mark.parametrize(("separator", "encoding"), [(",", "utf-8"), (";", "cp1252"), ("\t", "utf-16")])
 def test_a_sheet_goes_out_and_comes_back(site, tmp_path, separator, encoding):
     path = tmp_path / "sheet.csv"
-    write_sheet(queue.waiting(site, 1000), path)
+    write_sheet(site, queue.ranked(site, 1000, None, False), path)
     with pytest.raises(UserError, match="`guess` is not read"):
         read_sheet(site, path)
     header, *rows = csv.reader(path.read_text().splitlines())

@@ -85,9 +85,9 @@ class Network:
         from mote.cluster import Cluster
 
         self.parcels: list[bytes] = []
-        self.clock: Any = SimpleNamespace(boot=BOOT_NUMBER, age=0, lost=[0] * LANES, save=lambda: None)
+        clock: Any = SimpleNamespace(boot=BOOT_NUMBER, age=0, lost=[0] * LANES, save=lambda: None)
         spool: Any = SimpleNamespace(append=lambda lane, parcels: self.parcels.extend(parcels))
-        self.outbox = Outbox(self.clock, spool, version)
+        self.clock, self.outbox = clock, Outbox(clock, spool, version)
         module = SimpleNamespace(
             VERSION=version, CLASSES=model.classes, NORMAL=0, PLACES=places(model, COLUMNS), run=_score
         )

@@ -57,9 +57,14 @@ def _without_secrets(fields: dict[str, object]) -> dict[str, object]:
 
 
 def _records(site: Site, schema: Schema) -> Iterator[pl.DataFrame]:
-    """Each record with its label, then the columns of every layout."""
-    schema = schema | {"label": pl.String, "label_source": pl.String}
-    own_names = {loose(name) for name in schema}
+    query = "SELECT records.*, label, labels.source FROM records LEFT JOIN labels ON record = records.id"
+    for piece in _pieces(site, query, schema | {"label": pl.String, "label_source": pl.String}):
+        yield with_values(site, piece, "reported_")
+
+
+def with_values(site: Site, records: pl.DataFrame, prefix: str) -> pl.DataFrame:
+    """In place of `packed`, the columns of every layout. One whose name is taken gets the prefix."""
+    own_names = {loose(name) for name in records.columns}
     numbers = [row[0] for row in site.db.execute("SELECT id FROM layouts")]
     layouts = {number: catalog.get_layout(site, number) for number in numbers}
     texts = known_texts(site, layouts.values())
@@ -68,15 +73,14 @@ def _records(site: Site, schema: Schema) -> Iterator[pl.DataFrame]:
         values = unpack_records(rows["packed"].to_list(), len(columns))
         cells = []
         for column, numbers in zip(columns, values.T, strict=True):
-            name = f"reported_{column.name}" if loose(column.name) in own_names else column.name
+            name = prefix + column.name if loose(column.name) in own_names else column.name
             series = pl.Series(name, numbers, nan_to_null=True)
             cells.append(_as_texts(series, texts) if column.is_text else series)
         return rows.drop("packed").hstack(cells)
 
-    query = "SELECT records.*, label, labels.source FROM records LEFT JOIN labels ON record = records.id"
-    for piece in _pieces(site, query, schema):
-        parts = [unpacked(piece.filter(layout=number), columns) for number, columns in layouts.items()]
-        yield pl.concat(parts or [piece.drop("packed")], how="diagonal_relaxed").sort("id")
+    placed = records.with_row_index(" place")
+    parts = [unpacked(placed.filter(layout=number), columns) for number, columns in layouts.items()]
+    return pl.concat(parts or [placed.drop("packed")], how="diagonal_relaxed").sort(" place").drop(" place")
 
 
 def _as_texts(numbers: pl.Series, texts: dict[int, str]) -> pl.Series:

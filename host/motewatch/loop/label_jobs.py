@@ -62,16 +62,16 @@ def _labelled(result: dict[str, Any], which: str = "") -> Outcome:
 
 
 def export(site: Site, path: Path, limit: int, span: Span, labelled_too: bool) -> Outcome:
-    from motewatch.loop.queue import waiting
+    from motewatch.loop.queue import ranked
     from motewatch.loop.sheets import write_sheet
     from motewatch.outputs import check_outputs
 
     check_outputs([path], site.folder.glob("*"))
     if path.is_file() and path.stat().st_size:
         raise UserError(f"{path} exists, and may hold labels that are not imported yet. Choose another name.")
-    if not (records := waiting(site, limit, span, labelled_too)):
+    if not (records := ranked(site, limit, span, labelled_too)):
         raise UserError("No record waits for a label, so there is nothing to export.")
-    write_sheet(records, path)
+    write_sheet(site, records, path)
     text = (
         f"Wrote {len(records):,} records. Fill in `label`, then run `motewatch label --import` on the file."
     )

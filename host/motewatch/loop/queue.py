@@ -1,5 +1,6 @@
 """The records that wait for a label, most informative first."""
 
+import sqlite3
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,18 @@ _NO_MARGIN = 128  # puts evidence and collected records after the unsure, and be
 def waiting(
     site: Site, limit: int = 50, where: Span | None = None, labelled_too: bool = False
 ) -> list[dict[str, Any]]:
+    """The first of `ranked`, as JSON values."""
+    rows = ranked(site, limit, where, labelled_too)
+    columns = {layout: catalog.get_layout(site, layout) for layout in {row["layout"] for row in rows}}
+    texts = known_texts(site, columns.values())
+    found = [dict(row) for row in rows]
+    for record in found:
+        layout = columns[record.pop("layout")]
+        record["values"] = named_values(layout, unpack_records([record.pop("packed")], len(layout))[0], texts)
+    return found
+
+
+def ranked(site: Site, limit: int, where: Span | None, labelled_too: bool) -> list[sqlite3.Row]:
     """The least sure first and, among equals, the most unusual. Repeats of a record come last."""
     condition, parameters = (where or Span()).condition()
     rows = site.db.execute(
@@ -27,23 +40,14 @@ def waiting(
         [*parameters, labelled_too, max(limit, POOL)],
     ).fetchall()
     layouts = np.array([row["layout"] for row in rows])
-    columns = {layout: catalog.get_layout(site, layout) for layout in set(layouts.tolist())}
-    values: dict[int, Records] = {}
     rarity = np.zeros(len(rows))
-    for layout in columns:
-        places = np.flatnonzero(layouts == layout).tolist()
-        records = unpack_records([rows[place]["packed"] for place in places], len(columns[layout]))
-        values |= zip(places, records, strict=True)
-        rarity[places] = _rarity(records)
+    for layout in set(layouts.tolist()):
+        places, width = np.flatnonzero(layouts == layout).tolist(), len(catalog.get_layout(site, layout))
+        rarity[places] = _rarity(unpack_records([rows[place]["packed"] for place in places], width))
     first: dict[bytes, int] = {}
     is_repeat = [first.setdefault(row["packed"], place) != place for place, row in enumerate(rows)]
     margins = [_NO_MARGIN if row["margin"] is None else row["margin"] for row in rows]
-    texts = known_texts(site, columns.values())
-    return [
-        {key: value for key, value in dict(rows[place]).items() if key not in ("layout", "packed")}
-        | {"values": named_values(columns[rows[place]["layout"]], values[place], texts)}
-        for place in np.lexsort(np.array([-rarity, margins, is_repeat]))[:limit].tolist()
-    ]
+    return [rows[place] for place in np.lexsort(np.array([-rarity, margins, is_repeat]))[:limit].tolist()]
 
 
 def _rarity(records: Records) -> NDArray[np.float64]:

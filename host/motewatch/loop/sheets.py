@@ -1,6 +1,7 @@
 """Records out to a spreadsheet, and its labels back in."""
 
 import re
+import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,24 +10,21 @@ import numpy as np
 import polars as pl
 
 from motewatch.errors import UserError
+from motewatch.feeds.dump import with_values
 from motewatch.loop import labels
 from motewatch.names import label_key
 from motewatch.site import Site
 from motewatch.situation_text import moment
 from motewatch.tables import Table, read_table, write_table
-from motewatch.tables.cells import loose
 
 
-def write_sheet(records: Sequence[dict[str, Any]], path: Path) -> None:
+def write_sheet(site: Site, rows: Sequence[sqlite3.Row], path: Path) -> None:
     """The model's verdict goes under `guess`, which is never read back."""
-    rows = []
-    for record in records:
-        row = {"record": record["id"], "label": record["label"], "guess": record["verdict"]}
-        row |= {key: record[key] for key in ("margin", "reason", "head", "node")}
-        row["time"] = moment(record["time"])
-        values = record["values"].items()
-        rows.append(row | {f"input_{name}" if loose(name) in row else name: value for name, value in values})
-    write_table(pl.DataFrame(rows, infer_schema_length=None, strict=False), path)
+    names = ("id", "label", "verdict", "margin", "reason", "head", "node", "time", "layout", "packed")
+    cells = {name: [row[name] for row in rows] for name in names}
+    cells["time"] = list(map(moment, cells["time"]))
+    frame = pl.DataFrame(cells).rename({"id": "record", "verdict": "guess"})
+    write_table(with_values(site, frame, "input_").drop("layout"), path)
 
 
 def read_sheet(site: Site, path: Path) -> dict[str, Any]:

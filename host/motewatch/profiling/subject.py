@@ -57,13 +57,16 @@ def _read_inputs(path: Path, width: int) -> NDArray[np.int8]:
     from motewatch.tables import read_table
 
     table = read_table(path, header=False)
-    if table.frame.width != width:
-        raise UserError(f"The network takes {width} inputs, but {path} has {table.frame.width} columns.")
+    names = table.frame.columns
+    if len(names) == width + 1 and table.frame[names[-1]].is_null().all():
+        names = names[:width]  # each row ends with a separator
+    if len(names) != width:
+        raise UserError(f"The network takes {width} inputs, but {path} has {len(names)} columns.")
     if len(table) > MAX_ROWS:
         raise UserError(f"{path} has {len(table):,} rows. Profile at most {MAX_ROWS:,}.")
-    values = np.column_stack([table.numbers(name) for name in table.frame.columns])
+    values = np.column_stack([table.numbers(name) for name in names])
     for row, column in np.argwhere(values != np.clip(np.round(values), -128, 127))[:1].tolist():
-        place = table.place(row, table.frame.columns[column])
+        place = table.place(row, names[column])
         raise UserError(
             f"{place}: --inputs takes whole numbers from -128 to 127. For raw records, use --data."
         )

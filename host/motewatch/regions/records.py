@@ -77,8 +77,8 @@ def read_records(
             "A forecast needs one network's history: keep one run."
         )
     window = _usual_step(frame) if window is None else window
-    if not window > 0:
-        raise UserError(f"A window must be longer than zero, not {window}.")
+    if not 1e-9 <= window < np.inf:
+        raise UserError(f"A window must be longer than zero and finite, not {window}.")
     ages = np.floor((times.max() - times) / window + 1e-3)
     features = _features(table, columns)
     damage = {"damage": table.numbers(columns.damage)} if columns.damage else {}
