@@ -53,7 +53,7 @@ class Commands:
             if epoch:  # epoch 0 only asks where to start
                 head.drops[REPLAYED] += 1
         radio.send(wire.seal(settings.LINK_KEY, kind, settings.NODE, boot, self.sequence, answer, frame))
-        if self.must_restart:
+        if settings.UPDATE_LIMIT and self.must_restart:
             head.restart()
 
     def _obey(self, command: int, body: bytes) -> bytes:

@@ -84,16 +84,16 @@ class Head:
             outbox.save()
         disk.remove(settings.STATE + "last")
         self.is_on_probation = True
-        if slots.is_on_trial():
+        if settings.UPDATE_LIMIT and slots.is_on_trial():
             slots.promote(ON_PROBATION)
-        if guard.is_armed() and not watchdog:
+        if settings.UPDATE_LIMIT and guard.is_armed() and not watchdog:
             self.restart()  # the only way to be rid of the trial's watchdog
 
     def _open_radios(self) -> None:
         self.console = Console()
         uplink: Radio = self.console
         self.radios: list[Radio] = [uplink]
-        if settings.UPLINK or settings.RADIO:
+        if settings.HAS_RADIO:
             from mote.radio import open_radio
 
             if settings.UPLINK:
@@ -139,7 +139,7 @@ class Head:
         uptime = now - self.clock.booted
         if self.wants_watchdog and uptime >= self.arm_at:
             guard.arm()
-        if self.is_on_probation and uptime >= _PROBATION:
+        if settings.UPDATE_LIMIT and self.is_on_probation and uptime >= _PROBATION:
             self.is_on_probation = False
             slots.promote(TRUSTED)
         if settings.RADIO:
@@ -181,8 +181,10 @@ class Head:
 
     def arrived(self, node: int, packets: int = 1) -> None:
         """Say that `packets` from `node` really reached the base station, so that its claims can be checked."""
-        self.cluster.arrived(node, packets)
+        if settings.RADIO:
+            self.cluster.arrived(node, packets)
 
     def end_round(self) -> None:
         """Say that every member has had its turn. Without this, rounds end by the clock."""
-        self.cluster.end_round(self.clock.age)
+        if settings.RADIO:
+            self.cluster.end_round(self.clock.age)

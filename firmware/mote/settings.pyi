@@ -2,6 +2,7 @@
 from typing import Any
 
 IS_RELAY: bool
+HAS_RADIO: bool
 NODE: int
 HOME: str  # the folder of all that Motewatch keeps on the board
 CODE: str  # starts the paths of this firmware's models and roster

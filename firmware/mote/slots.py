@@ -42,10 +42,10 @@ def load(crashed: bool) -> "tuple[Any, str]":
     """The model to run, and why it is not the newest, if it is not."""
     slot, stage, serial = read()
     fault = ""
-    if stage == TRYING or (stage == ON_PROBATION and crashed):
+    if settings.UPDATE_LIMIT and (stage == TRYING or (stage == ON_PROBATION and crashed)):
         fault = "it hung, crashed or lost power"
     else:
-        if stage == UNTRIED:
+        if settings.UPDATE_LIMIT and stage == UNTRIED:
             write(slot, TRYING, serial)
             guard.arm()
         try:
@@ -57,7 +57,7 @@ def load(crashed: bool) -> "tuple[Any, str]":
     if not disk.size(model_path(1 - slot)):
         raise ValueError(fault)
     write(1 - slot, TRUSTED, serial)
-    if stage != TRUSTED:
+    if settings.UPDATE_LIMIT and stage != TRUSTED:
         disk.remove(model_path(slot))
     return import_model(1 - slot), fault
 

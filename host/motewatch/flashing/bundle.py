@@ -102,7 +102,9 @@ def firmware_source(settings: dict[str, Any], arch: str, rom_names: Sequence[str
     }
     architectures = defaultdict(lambda: arch, {module: "" for module, used in is_used.items() if not used})
     entry = "member" if role == "member" else "boot"
-    return link(entry, architectures, settings | {"IS_RELAY": role == "relay"}, rom_names)
+    return link(
+        entry, architectures, settings | {"IS_RELAY": role == "relay", "HAS_RADIO": bool(kinds)}, rom_names
+    )
 
 
 def _index(columns: Sequence[Column], name: str) -> int | None:

@@ -78,8 +78,8 @@ def link(
 
 def _without_unused(tree: ast.Module) -> str:
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} | set(EXPORTS.values())
-    tree.body = [node for node in tree.body if not isinstance(node, ast.FunctionDef) or node.name in used]
-    return ast.unparse(tree)
+    kept = [node for node in tree.body if not isinstance(node, ast.FunctionDef) or node.name in used]
+    return ast.unparse(tree) if kept == tree.body else _without_unused(ast.Module(kept, []))
 
 
 def _load(module: str, architectures: Mapping[str, str], trees: dict[str, ast.Module]) -> None:
@@ -167,7 +167,7 @@ class _Renamer(ast.NodeTransformer):
         return ast.Pass() if _is_ours(node) else node
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
-        """The compiler drops the body of `if 0`, but not of `if 0 and x`."""
+        """So that `if settings.X and y` is dropped as `if settings.X` is."""
         self.generic_visit(node)
         first = node.values[0]
         return (
@@ -175,6 +175,12 @@ class _Renamer(ast.NodeTransformer):
             if isinstance(node.op, ast.And) and isinstance(first, ast.Constant) and not first.value
             else node
         )
+
+    def visit_If(self, node: ast.If) -> ast.AST | list[ast.stmt]:
+        self.generic_visit(node)
+        if isinstance(node.test, ast.Constant):
+            return (node.body if node.test.value else node.orelse) or ast.Pass()
+        return node
 
     def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
         node.name, self.is_in_class = self._variable(node.name), True

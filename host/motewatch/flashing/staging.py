@@ -26,7 +26,7 @@ gc.collect()
 print(gc.mem_free())
 """
 # What a head with a very small heap does without.
-_LEAN = {"SAMPLES_PER_THOUSAND": 0, "UPDATE_LIMIT": 0, "SUSPECTS": 32, "PARCEL_SIZE": 100, "SPARE_FRAMES": 6}
+_LEAN = {"SAMPLES_PER_THOUSAND": 0, "UPDATE_LIMIT": 0, "SUSPECTS": 32, "PARCEL_SIZE": 100, "SPARE_FRAMES": 5}
 _LEAN_NOTE = (
     "The heap is too small for this model and all of the firmware. The head detects and reports, "
     "but sends no samples for labelling, and takes a new model only through `flash`."
