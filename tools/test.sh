@@ -18,4 +18,4 @@ for port in esp32 rp2; do
   [[ -d $stubs ]] || pip install --quiet --target "$stubs" --constraint tools/constraints.txt "micropython-$port-stubs"
   MYPYPATH=$stubs:firmware mypy --config-file firmware/mypy.ini --custom-typeshed-dir "$stubs" --cache-dir "$stubs.cache"
 done
-pytest --numprocesses 2 --dist loadfile -q "$@"
+pytest --numprocesses 2 --dist loadfile -q --tb=short "$@"

@@ -1,6 +1,8 @@
 """Finding and opening serial ports, with a message for each way that it can fail."""
 
 import errno
+import os
+import re
 import time
 
 import serial
@@ -19,6 +21,7 @@ class Port:
 
     def __init__(self, name: str, baudrate: int = 115200) -> None:
         self.name, self.baudrate = name, baudrate
+        self._has_opened = False
         self._usb_identity: tuple[object, ...] | None = None
 
     def exists(self) -> bool:
@@ -43,15 +46,28 @@ class Port:
     def _open(self) -> serial.Serial:
         usb_ports = {(p.vid, p.pid, p.serial_number, p.interface): p.device for p in list_ports.comports()}
         self.name = usb_ports.get(self._usb_identity, self.name)  # type: ignore[arg-type]
+        if self._has_opened and _is_someones_terminal(self.name):
+            raise MissingPort(f"The emulated board on {self.name} has stopped.")
         try:
             port = serial.Serial(self.name, self.baudrate, timeout=0.05, write_timeout=2, exclusive=True)
         except serial.SerialException as error:
             raise _explain(self.name, error) from None
+        self._has_opened = True
         for identity, device in usb_ports.items():
             # Cheap adapters all share one serial number, so only a board's own USB is followed.
             if device == self.name and len(identity[2] or "") > 6:
                 self._usb_identity = identity
         return port
+
+
+def _is_someones_terminal(name: str) -> bool:
+    """Once an emulator stops, the next terminal window takes its port's name. Only there is Ctrl-C a signal."""
+    if not re.fullmatch(r"/dev/(pts/|ttys)\d+", os.path.realpath(name)) or not os.path.exists(name):
+        return False
+    import termios
+
+    with open(os.open(name, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK), "rb") as terminal:
+        return bool(termios.tcgetattr(terminal)[3] & termios.ISIG)
 
 
 def _explain(name: str, error: serial.SerialException) -> UserError:
