@@ -88,6 +88,14 @@ def test_only_the_emulator_imports_what_windows_lacks():
 
 
 def test_the_path_to_a_real_board_does_without_the_emulator():
-    modules = ["doctor", "flashing.install", "replay", "sink.service", "sink.bridge", "sink.updates", "loop.retraining"]
+    modules = [
+        "doctor",
+        "flashing.install",
+        "replay",
+        "sink.service",
+        "sink.bridge",
+        "sink.updates",
+        "loop.retraining",
+    ]
     code = "".join(f"import motewatch.{name}; " for name in modules) + "import sys; print(*sys.modules)"
     assert "motewatch.emulator" not in run(sys.executable, "-c", code).split()

@@ -1,6 +1,8 @@
-"""What the benchmarks of training share: options, timing and Markdown tables."""
+"""What the benchmarks share: options, timing and Markdown tables."""
 
 import argparse
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -11,11 +13,36 @@ Section = Callable[[Path], None]
 
 WSN_DS = "data/wsn-ds/WSN-DS.csv.xz"
 SEEDS = range(3)
+MOTEWATCH = (sys.executable, "-m", "motewatch")
+
+# A child starts with its parent's peak memory, so a small process stands between.
+_MEASURE = """
+import os, subprocess, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
+print(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss)
+sys.exit(bool(status))
+"""
 
 
 class Seconds(NamedTuple):
     cpu: float
     wall: float
+
+
+class Cost(NamedTuple):
+    cpu: float
+    wall: float
+    megabytes: int
+
+
+def cost_of(command: Iterable[object], folder: Path | None = None) -> Cost:
+    measured = [sys.executable, "-c", _MEASURE, *map(str, command)]
+    done = subprocess.run(measured, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{measured[3:]} failed: {done.stderr}")
+    cpu, wall, peak = done.stdout.split()
+    return Cost(float(cpu), float(wall), int(peak) >> (20 if sys.platform == "darwin" else 10))
 
 
 def timed(work: Callable[..., Result], *arguments: object, **options: object) -> tuple[Result, Seconds]:

@@ -3,17 +3,15 @@
 See docs/networks.md. tflite-runtime 2.14 is installed in an environment of its own, and needs Python 3.11.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
-import time
 import venv
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from measuring import WSN_DS, print_head, print_row, run_sections
+from measuring import MOTEWATCH, WSN_DS, cost_of, print_head, print_row, run_sections
 
 from motequant.encoding import encode
 from motewatch.models.network import NetworkModel
@@ -82,14 +80,8 @@ def interpreters(shared: Path) -> None:
 
 
 def _cost(*arguments: object) -> tuple[str, str, int]:
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "motewatch", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(status, command)
-    megabytes = usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10)
-    return f"{usage.ru_utime + usage.ru_stime:.1f}", f"{time.perf_counter() - start:.1f}", megabytes
+    cost = cost_of([*MOTEWATCH, *arguments])
+    return f"{cost.cpu:.1f}", f"{cost.wall:.1f}", cost.megabytes
 
 
 if __name__ == "__main__":

@@ -135,6 +135,8 @@ class Network:
         if random.random() < 0.002:
             found = situation(self.site)  # whatever was stored must also be fit to show
             situation_text(found), json.dumps(found, allow_nan=False)
+            # The sink is warier of a model that it has not yet seen to fit, so go back to that state.
+            self.site.db.executescript("DELETE FROM fits; DELETE FROM alerts")
         return "upload: dropped" if self.sink.drops.total() > drops else "upload: stored"
 
 

@@ -48,6 +48,8 @@ def add_layout(site: Site, columns: Sequence[Column]) -> int:
 
 def get_layout(site: Site, layout: int) -> tuple[Column, ...]:
     row = site.db.execute("SELECT columns FROM layouts WHERE id = ?", (layout,)).fetchone()
+    if not row:
+        raise UserError(f"The site at {site.folder} knows no list of columns numbered {layout}.")
     return tuple(Column(name, is_text) for name, is_text in json.loads(row[0]))
 
 
