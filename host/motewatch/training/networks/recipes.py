@@ -29,6 +29,7 @@ class Recipe:
     rounded_share: float = 0.2  # the last part of training, which sees int8 rounding
     lessons: bool = True  # from a forest, on a small table
     rare_rows: int = 100  # a class with fewer rows is weighted up, to count for about this many
+    attempts: int = 1  # the best is kept, for a network that now and then settles badly
     aos: bool = False
     # The share of the rows that AOS passes over to keep in all the same. Without them, a ReLU network
     # trained on a large table forgets its easy rows.
@@ -38,7 +39,7 @@ class Recipe:
 BEST = {
     "mlp": Recipe((("relu", 48), ("relu", 32)), max_weight_bytes=4096, max_inputs=128),
     "dnn": Recipe((("relu", 32),)),
-    "cnn": Recipe((("convolution", 32),), decay=0.02, steps=12_000),
+    "cnn": Recipe((("convolution", 32),), decay=0.02, steps=12_000, attempts=3),
     "rnn": Recipe((("recurrent", 32),), max_inputs=48, rate=0.003, decay=0.03, steps=6000),
     "cnn-rnn": Recipe(
         (("convolution", 32), ("recurrent", 32)),

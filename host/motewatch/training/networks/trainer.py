@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -25,6 +26,24 @@ def train(examples: Examples, options: Options, progress: Progress) -> NetworkMo
 
 def train_by_recipe(examples: Examples, recipe: Recipe, options: Options, progress: Progress) -> NetworkModel:
     random = np.random.default_rng(options.seed)
+    models = [
+        _attempt(examples, recipe, options, random, partial(_share_of, progress, number, recipe.attempts))
+        for number in range(recipe.attempts)
+    ]
+    if len(models) == 1:
+        return models[0]
+    # These networks are far too small to memorise, so their training rows can judge them.
+    verdicts = [model.scores(examples.records).argmax(axis=1) for model in models]
+    return models[int(np.argmin([examples.weights[found != examples.targets].sum() for found in verdicts]))]
+
+
+def _share_of(progress: Progress, number: int, attempts: int, done: float) -> None:
+    progress((number + done) / attempts)
+
+
+def _attempt(
+    examples: Examples, recipe: Recipe, options: Options, random: np.random.Generator, progress: Progress
+) -> NetworkModel:
     encoding = best_inputs(fit_encoding(examples, recipe.linear_inputs), examples, recipe.max_inputs)
     class_sizes = np.bincount(examples.targets)
     weights = examples.weights
