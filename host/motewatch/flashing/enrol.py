@@ -35,6 +35,8 @@ def enrol(site: Site, facts: Facts, wishes: Wishes) -> sqlite3.Row:
         node = _choose_node(site, known, wishes)
         planned = fleet.find(site, node)
         role = wishes.role or (planned["role"] if planned else "member" if wishes.head else "head")
+        if wishes.head is not None and role != "member":
+            raise UserError(f"Node {node} is a {role}, and only a member has a head. Leave out --head.")
         board = fleet.add(site, node, role)
         _check_place_is_free(board, facts)
         if known and known["node"] != node:
