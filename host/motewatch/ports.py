@@ -61,13 +61,12 @@ class Port:
 
 
 def _is_someones_terminal(name: str) -> bool:
-    """Once an emulator stops, the next terminal window takes its port's name. Only there is Ctrl-C a signal."""
+    """Once an emulator stops, the next terminal window takes its port's name."""
     if not re.fullmatch(r"/dev/(pts/|ttys)\d+", os.path.realpath(name)) or not os.path.exists(name):
         return False
-    import termios
+    from motewatch.emulator.wires import takes_signals
 
-    with open(os.open(name, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK), "rb") as terminal:
-        return bool(termios.tcgetattr(terminal)[3] & termios.ISIG)
+    return takes_signals(name)
 
 
 def _explain(name: str, error: serial.SerialException) -> UserError:

@@ -119,7 +119,12 @@ def test_nothing_is_acknowledged_while_the_disk_is_full(site, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr("sqlite3.connect", cramped)
-        replies, sink = head.send(*alerts())
+        replies = []
+        for frame in alerts():  # one at a time, as a head sends them
+            reply, sink = head.send(frame)
+            replies += reply
+            if not reply:
+                break
     assert "full" in sink.trouble and len(replies) == one(site, "SELECT count(*) FROM alerts") < 1000
     assert len(head.send(*alerts())[0]) == one(site, "SELECT sum(raised) FROM alerts") == 1000
     assert one(site, "PRAGMA integrity_check") == "ok"

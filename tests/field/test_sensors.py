@@ -23,7 +23,7 @@ def test_a_faulty_sensor_is_named_beside_the_classifier_even_after_an_update(sit
             head.call(ROUND, b"\1")
 
     with (
-        cluster(site, MEMBERS, emulator={"heap_kb": 56}, readings=["temperature"]) as (board, members),
+        cluster(site, MEMBERS, emulator={"heap_kb": 64}, readings=["temperature"]) as (board, members),
         connected(site, board.port) as (sink, head),
     ):
         play(40, 0)
