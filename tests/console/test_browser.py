@@ -50,7 +50,8 @@ def test_an_attack_goes_from_a_board_to_the_page_and_a_better_model_goes_back(si
         expect(page.locator(".banner h1")).to_have_text("No attack")
         assert "token" not in page.url
 
-        for turn in range(24):
+        # The head draws at least one record in fifteen, so with the alert's, four are sure to go up.
+        for turn in range(40):
             members.report(10 + turn % 4, normal[turn].tolist())
         for record in attack[:6]:
             members.report(14, record.tolist())
