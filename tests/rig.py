@@ -14,9 +14,9 @@ import serial
 
 from motewatch.emulator import Emulator
 from motewatch.fieldtest.members import PlayedMembers
-from motewatch.flashing.enrol import Wishes
+from motewatch.flashing.enrol import EnrolOptions
 from motewatch.flashing.install import Request, flash
-from motewatch.models import Column
+from motewatch.records import Column
 from motewatch.simulator import Settings, simulate
 from motewatch.sink.session import serial_sink, wait_for_heads
 from motewatch.site import fleet
@@ -77,7 +77,7 @@ def cluster(site, members=range(10, 16), request=None, emulator=None, **options)
     """Head 1 on an emulated board, and its members played by the host."""
     plan_cluster(site, 1, members, **options)
     with Emulator(**{"board": "qemu-m0", "heap_kb": 48, "uarts": 1, **(emulator or {})}) as board:
-        flash(site, board.port, request or Request(model(), Wishes(node=1)))
+        flash(site, board.port, request or Request(model(), EnrolOptions(node=1)))
         with closing(PlayedMembers(site, 1, board.uart_ports[0])) as played:
             yield board, played
 

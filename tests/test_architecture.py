@@ -1,6 +1,7 @@
 """The import directions of docs/architecture.md."""
 
 import ast
+import re
 import subprocess
 import sys
 
@@ -12,7 +13,7 @@ MICROPYTHON = {
     "array", "espnow", "gc", "hashlib", "json", "machine", "math", "micropython", "network", "os", "select",
     "socket", "struct", "sys", "time",
 }  # fmt: skip
-FOR_TYPES_ONLY = {"__future__", "collections", "typing"}  # the firmware build drops these
+FOR_TYPES_ONLY = {"collections", "typing"}  # the firmware build drops these
 
 
 def imports_of(folder):
@@ -30,6 +31,33 @@ def test_the_compiler_knows_nothing_of_sensor_networks():
     assert not imports_of("quantize") & {"motewatch", "mote", "moteboards", "torch"}
 
 
+SQL = re.compile(r"\b(SELECT .*FROM|INSERT .*INTO|UPDATE \w+ SET|DELETE FROM|PRAGMA|WHERE|JOIN)\b", re.S)
+
+
+def sql_in(path):
+    """The lines that hold a query, or that reach for the site's connection."""
+
+    def is_sql(node):
+        if isinstance(node, ast.Attribute):
+            is_sites = ast.unparse(node.value).endswith("site") and node.attr in (
+                "value",
+                "column",
+                "row",
+                "rows",
+            )
+            return is_sites or node.attr in ("db", "execute", "executemany", "executescript")
+        return isinstance(node, ast.Constant) and isinstance(node.value, str) and SQL.search(node.value)
+
+    return [f"{path.name}:{node.lineno}" for node in ast.walk(ast.parse(path.read_text())) if is_sql(node)]
+
+
+def test_only_the_site_holds_sql():
+    package = ROOT / "host/motewatch"
+    assert sql_in(package / "site/fleet.py")
+    outside = [path for path in package.rglob("*.py") if not path.is_relative_to(package / "site")]
+    assert [place for path in outside for place in sql_in(path)] == []
+
+
 @pytest.mark.parametrize(
     ("code", "heavy"),
     [
@@ -37,9 +65,12 @@ def test_the_compiler_knows_nothing_of_sensor_networks():
             "from motewatch.cli import build_app; build_app()",
             {"numpy", "polars", "fastapi", "pydantic", "torch"},
         ),
-        ("import motewatch.situation_text, motewatch.situation", {"numpy", "polars", "torch"}),
         (
-            "import motewatch.sink.service, motewatch.sink.updates, motewatch.flashing.install",
+            "import motewatch.commands.common.status_text, motewatch.site.situation",
+            {"numpy", "polars", "torch"},
+        ),
+        (
+            "import motewatch.service, motewatch.sink.updates, motewatch.flashing.install",
             {"torch", "tensorflow"},
         ),
     ],

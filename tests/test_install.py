@@ -48,7 +48,11 @@ def test_the_wheel_holds_every_file_of_the_packages(wheel):
         for path in (ROOT / folder).rglob("[!.]*")
         if path.is_file() and path.suffix != ".pyc"
     }
-    assert {"moteboards/qemu/Makefile", "motewatch/site/schema.sql", "motewatch/exchange/encoding.h"} < needed
+    assert {
+        "moteboards/qemu/Makefile",
+        "motewatch/site/schema/1.sql",
+        "motewatch/exchange/encoding.h",
+    } < needed
     assert not needed - set(zipfile.ZipFile(wheel).namelist())
 
 
@@ -78,10 +82,17 @@ def test_the_installed_wheel_does_the_main_job(wheel, tmp_path):
             board.terminate()
 
 
+class OnWindows(ast.NodeTransformer):
+    def visit_If(self, node):
+        return (
+            node.orelse if ast.unparse(node.test) == "sys.platform != 'win32'" else self.generic_visit(node)
+        )
+
+
 def test_only_the_emulator_imports_what_windows_lacks():
     paths = [path for folder in PACKAGES.values() for path in (ROOT / folder).rglob("*.py")]
     for path in (path for path in paths if path.parent.name != "emulator"):
-        nodes = list(ast.walk(ast.parse(path.read_bytes())))
+        nodes = list(ast.walk(OnWindows().visit(ast.parse(path.read_bytes()))))
         names = {node.name for node in nodes if isinstance(node, ast.alias)}
         names |= {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
         assert not names & UNIX_ONLY, path
@@ -91,11 +102,16 @@ def test_the_path_to_a_real_board_does_without_the_emulator():
     modules = [
         "doctor",
         "flashing.install",
-        "replay",
-        "sink.service",
+        "sink.replay",
+        "service",
         "sink.bridge",
         "sink.updates",
-        "loop.retraining",
+        "retraining.candidate",
     ]
     code = "".join(f"import motewatch.{name}; " for name in modules) + "import sys; print(*sys.modules)"
     assert "motewatch.emulator" not in run(sys.executable, "-c", code).split()
+
+
+def test_the_wheel_holds_no_test_rigs(wheel):
+    sources = b"".join(map(zipfile.ZipFile(wheel).read, zipfile.ZipFile(wheel).namelist()))
+    assert b"class HostedHead" not in sources and b"class BoardRun" not in sources

@@ -12,6 +12,7 @@ command -v chromium >/dev/null || playwright install --with-deps chromium
 
 ruff check
 ruff format --check
+lint-imports
 mypy
 for port in esp32 rp2; do
   stubs=.venv/stubs/$port

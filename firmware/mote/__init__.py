@@ -3,7 +3,8 @@
 `flash` links these modules into one, from which a board's programs import the names below.
 """
 
-TYPE_CHECKING = False
+from typing import TYPE_CHECKING
+
 if TYPE_CHECKING:
     from mote.boot import run as run
     from mote.head import Head as Head

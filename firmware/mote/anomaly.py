@@ -3,59 +3,55 @@
 # ruff: noqa: SIM113  (enumerate allocates on a board)
 
 from array import array
+from collections.abc import Callable
 
-from mote.anomaly_kernel import LAYOUT, judge, learn_pairs, show
+from mote import anomaly_kernel as kernel
 from mote.anomaly_scale import convert, unpack, vote
 from mote.viper import micropython, ptr8, ptr32
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 FAULTS = ("", "spike", "step", "stuck", "drift")
 
 
 class Detector:
-    """Members are known by slot. Results are indexed by `slot * channels + channel`.
+    """Members are numbered from 0. Results are indexed by `member * channels + channel`.
 
     `threshold` and `rate` come from `motewatch.anomalies.board_settings`. Nothing is allocated after
     construction, and `state` holds every buffer that learning changes.
     """
 
-    def __init__(self, slots: int, channels: int, threshold: int, rate: int, neighbours: int = 12) -> None:
-        neighbours = max(0, min(neighbours, slots - 1))
+    def __init__(self, members: int, channels: int, threshold: int, rate: int, neighbours: int = 12) -> None:
+        neighbours = max(0, min(neighbours, members - 1))
         self.channels = tuple(
-            _Channel(self.words, slots, neighbours, threshold, rate) for _ in range(channels)
+            _Channel(self.words, members, neighbours, threshold, rate) for _ in range(channels)
         )
         self._readings = tuple(channel.readings for channel in self.channels)
-        self.work = self.words(LAYOUT[5] + 2 * neighbours)
-        self.scores = self.words(slots * channels)  # over 256 is an alarm, and -1 is no verdict
-        self.alarms = bytearray(slots * channels)  # indices into FAULTS
-        self.alerts = bytearray(slots * channels)
+        self.work = self.words(kernel.SORTED + 2 * neighbours)
+        self.scores = self.words(members * channels)  # over 256 is an alarm, and -1 is no verdict
+        self.alarms = bytearray(members * channels)  # indices into FAULTS
+        self.alerts = bytearray(members * channels)
         self.state = sum(((part.readings, part.cluster) + part.cells for part in self.channels), ())
-        for slot in range(slots):
-            first = max(0, min(slot - neighbours // 2, slots - 1 - neighbours))
+        for member in range(members):
+            first = max(0, min(member - neighbours // 2, members - 1 - neighbours))
             self.set_neighbours(
-                slot, [other for other in range(first, first + neighbours + 1) if other != slot]
+                member, [other for other in range(first, first + neighbours + 1) if other != member]
             )
 
     @staticmethod
     def words(count: int) -> array:
         return array("i", bytes(4 * count))
 
-    def set_neighbours(self, slot: int, others: "list[int]") -> None:
-        """Compare `slot` with these, not with the slots nearest in number. At most `neighbours` of them."""
-        _, pairs, header, place, _, _ = LAYOUT
+    def set_neighbours(self, member: int, others: list[int]) -> None:
+        """Compare `member` with these, not with the members nearest in number. At most `neighbours` of them."""
         for channel in self.channels:
-            cell = channel.cells[slot]
-            for index in range(pairs, len(cell)):
+            cell = channel.cells[member]
+            for index in range(kernel.PAIRS, len(cell)):
                 cell[index] = 0
             for index, other in enumerate(others):
-                cell[pairs + 3 * index] = header + place * other
+                cell[kernel.PAIRS + 3 * index] = kernel.HEADER + kernel.PLACE * other
 
-    def put(self, slot: int, channel: int, words: array, index: int) -> None:
+    def put(self, member: int, channel: int, words: array, index: int) -> None:
         """Take the float32 whose bits are `words[index]` for the open epoch. A later one replaces it."""
-        unpack(self._readings[channel], slot, words, index)
+        unpack(self._readings[channel], member, words, index)
 
     def step(self) -> int:
         """End the epoch and judge all that were heard. Returns how many alerts opened."""
@@ -74,91 +70,88 @@ class Detector:
             index += 1
         return opened
 
-    def forget(self, slot: int) -> None:
-        """The member has left, or has been repaired: its slot is commissioned afresh."""
+    def forget(self, member: int) -> None:
+        """The member has left, or has been repaired: it is commissioned afresh."""
         for channel in self.channels:
-            channel.readings[2 * slot + 1] = 0
-            channel.forget(slot)
+            channel.readings[2 * member + 1] = 0
+            channel.forget(member)
 
 
 class _Channel:
     """One quantity. Its fixed-point scale follows the majority, so no unit is assumed and no liar sets it."""
 
     def __init__(
-        self, words: "Callable[[int], array]", slots: int, neighbours: int, threshold: int, rate: int
+        self, words: Callable[[int], array], members: int, neighbours: int, threshold: int, rate: int
     ) -> None:
-        _, pairs, header, place, _, _ = LAYOUT
-        self.cells = tuple(words(pairs + 3 * neighbours + 1) for _ in range(slots))
-        self.cluster = cluster = words(header + place * slots)
-        cluster[0] = cluster[1] = threshold
-        cluster[2] = rate
-        self.values = words(slots)  # an epoch's readings in fixed point, and then its verdicts
-        self.readings = words(1 + 2 * slots)
+        self.cells = tuple(words(kernel.PAIRS + 3 * neighbours + 1) for _ in range(members))
+        self.cluster = cluster = words(kernel.HEADER + kernel.PLACE * members)
+        cluster[kernel.THRESHOLD] = cluster[kernel.FLOOR] = threshold
+        cluster[kernel.RATE] = rate
+        self.values = words(members)  # an epoch's readings in fixed point, and then its verdicts
+        self.readings = words(1 + 2 * members)
 
     def judge(self, work: array) -> None:
-        slots = len(self.cells)
-        if vote(self.readings, slots):
-            self._rescale(slots)
-        convert(self.readings, slots, self.values)
+        members = len(self.cells)
+        if vote(self.readings, members):
+            self._rescale(members)
+        convert(self.readings, members, self.values)
         _judge_all(self.cells, self.cluster, self.values, work)
 
-    def _rescale(self, slots: int) -> None:
-        scaled, pairs, header, place, heard, _ = LAYOUT
-        if vote(self.readings, slots) < 0:
+    def _rescale(self, members: int) -> None:
+        if vote(self.readings, members) < 0:
             # Most readings have shrunk to a few bits, so what was learnt is too coarse to keep.
             self.readings[0] = 0
-            for slot in range(slots):
-                self.forget(slot)
+            for member in range(members):
+                self.forget(member)
         shift = 0
-        while vote(self.readings, slots) > 0:
+        while vote(self.readings, members) > 0:
             self.readings[0] += 1
             shift = min(shift + 1, 30)
-        for slot in range(slots):
-            cell = self.cells[slot]
+        for member in range(members):
+            cell = self.cells[member]
             for index in range(len(cell)):
-                if index < scaled or (index > pairs and (index - pairs) % 3):
+                if index < kernel.SEEN or (index > kernel.PAIRS and (index - kernel.PAIRS) % 3):
                     cell[index] >>= shift
-            for index in range(heard):
-                self.cluster[header + place * slot + index] >>= shift
+            for index in range(kernel.HEARD):
+                self.cluster[kernel.HEADER + kernel.PLACE * member + index] >>= shift
 
-    def forget(self, slot: int) -> None:
-        _, pairs, header, place, _, _ = LAYOUT
-        header += place * slot
-        for index in range(place):
-            self.cluster[header + index] = 0
-        own = self.cells[slot]
-        for index in range(pairs):
+    def forget(self, member: int) -> None:
+        start = kernel.HEADER + kernel.PLACE * member
+        for index in range(kernel.PLACE):
+            self.cluster[start + index] = 0
+        own = self.cells[member]
+        for index in range(kernel.PAIRS):
             own[index] = 0
         for cell in self.cells:
-            for index in range(pairs, len(own) - 1, 3):
-                if cell is own or cell[index] == header:
+            for index in range(kernel.PAIRS, len(own) - 1, 3):
+                if cell is own or cell[index] == start:
                     cell[index + 1] = cell[index + 2] = 0
 
 
 @micropython.viper
 def _judge_all(cells: object, cluster: object, values: ptr32, work: object) -> None:
-    slot = 0
+    member = 0
     for cell in cells:  # type: ignore[attr-defined]
-        show(cell, cluster, slot, values[slot])
-        slot += 1
-    slot = 0
+        kernel.show(cell, cluster, member, values[member])
+        member += 1
+    member = 0
     for cell in cells:  # type: ignore[attr-defined]
-        values[slot] = int(judge(cell, cluster, slot, work))
-        slot += 1
-    slot = 0
+        values[member] = int(kernel.judge(cell, cluster, member, work))
+        member += 1
+    member = 0
     for cell in cells:  # type: ignore[attr-defined]
-        learn_pairs(cell, cluster, slot)
-        slot += 1
+        kernel.learn_pairs(cell, cluster, member)
+        member += 1
 
 
 @micropython.viper
 def _publish(
-    verdicts: ptr32, slots: int, scores: ptr32, alarms: ptr8, alerts: ptr8, index: int, stride: int
+    verdicts: ptr32, members: int, scores: ptr32, alarms: ptr8, alerts: ptr8, index: int, stride: int
 ) -> int:
     opened = 0
-    slot = 0
-    while slot < slots:
-        verdict = verdicts[slot]
+    member = 0
+    while member < members:
+        verdict = verdicts[member]
         alert = verdict >> 4 & 7
         if alert and not alerts[index]:
             opened += 1
@@ -166,5 +159,5 @@ def _publish(
         alarms[index] = verdict & 7
         alerts[index] = alert
         index += stride
-        slot += 1
+        member += 1
     return opened

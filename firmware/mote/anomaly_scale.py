@@ -11,22 +11,22 @@ _UNHEARD = const(1 << 29)
 
 
 @micropython.viper
-def unpack(readings: ptr32, slot: int, words: ptr32, index: int) -> None:
+def unpack(readings: ptr32, member: int, words: ptr32, index: int) -> None:
     bits = words[index]
     exponent = bits >> 23 & 255
     if exponent < 255:
         mantissa = bits & 0x7FFFFF | 0x800000 if exponent else 0
-        readings[2 * slot + 1] = exponent << 1 | 1
-        readings[2 * slot + 2] = 0 - mantissa if bits >> 31 else mantissa
+        readings[2 * member + 1] = exponent << 1 | 1
+        readings[2 * member + 2] = 0 - mantissa if bits >> 31 else mantissa
 
 
 @micropython.viper
-def vote(readings: ptr32, slots: int) -> int:
+def vote(readings: ptr32, members: int) -> int:
     """1 if most members have outgrown the channel's scale, -1 if most are lost in it, else 0."""
     voters = above = below = 0
-    while slots:
-        slots -= 1
-        exponent = readings[2 * slots + 1] >> 1
+    while members:
+        members -= 1
+        exponent = readings[2 * members + 1] >> 1
         if exponent:
             voters += 1
             if exponent > readings[0]:
@@ -39,13 +39,13 @@ def vote(readings: ptr32, slots: int) -> int:
 
 
 @micropython.viper
-def convert(readings: ptr32, slots: int, values: ptr32) -> None:
+def convert(readings: ptr32, members: int, values: ptr32) -> None:
     """Take out the new readings. The majority's fill 21 bits, which leaves room for 16 times as much."""
-    while slots:
-        slots -= 1
-        tag = readings[2 * slots + 1]
-        readings[2 * slots + 1] = tag >> 1 << 1
-        value = readings[2 * slots + 2] * 2
+    while members:
+        members -= 1
+        tag = readings[2 * members + 1]
+        readings[2 * members + 1] = tag >> 1 << 1
+        value = readings[2 * members + 2] * 2
         shift = readings[0] + 4 - (tag >> 1)
         if not tag & 1:
             value = _UNHEARD
@@ -53,4 +53,4 @@ def convert(readings: ptr32, slots: int, values: ptr32) -> None:
             value = _SATURATED if value > 0 else 0 - _SATURATED
         else:
             value >>= shift if shift < 31 else 31
-        values[slots] = value
+        values[members] = value

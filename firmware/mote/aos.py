@@ -3,13 +3,8 @@
 The margin is the probability of the record's class less the highest other probability.
 """
 
-from __future__ import annotations
-
 import math
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
+from collections.abc import Sequence
 
 
 def thresholds(class_sizes: Sequence[float], epsilon: float) -> list[float]:

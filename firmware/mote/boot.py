@@ -1,6 +1,7 @@
 """What the `main.py` that `flash` writes runs: the board's role, for ever."""
 
 import time
+from typing import Any
 
 import micropython
 
@@ -18,12 +19,8 @@ from mote.tally import Tally
 from mote.uplink import Uplink
 from mote.watch import Watch
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
-
-def start(watchdog: bool = False) -> "Any":
+def start(watchdog: bool = False) -> Any:
     global load, import_model
     if settings.IS_RELAY:
         return Relay(watchdog)

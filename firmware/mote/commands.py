@@ -2,33 +2,15 @@
 
 import gc
 import struct
+from typing import TYPE_CHECKING
 
-from mote import disk, settings, slots, update, wire
+from mote import disk, protocol, settings, slots, update, wire
 from mote.counting import EVICTED
-from mote.protocol import (
-    ANSWER,
-    BEGIN,
-    DRILL,
-    FEED,
-    FINISH,
-    FLUSH,
-    OUT_OF_ORDER,
-    PART,
-    PART_SIZE,
-    PREFIX_SIZE,
-    REPLAYED,
-    RETRY_COMMAND,
-    ROUND,
-    SCORE,
-    STATUS,
-    UNKNOWN_COMMAND,
-)
+from mote.radio import Radio
 from mote.unpacking import unpack
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mote.head import Head
-    from mote.radio import Radio
 
 
 class Commands:
@@ -39,19 +21,19 @@ class Commands:
         self.parts = b""  # the start of a batch whose one record is wider than a frame
         self.must_restart = False
 
-    def receive(self, frame: bytes, epoch: int, sequence: int, payload: bytes, radio: "Radio") -> None:
+    def receive(self, frame: bytes, their_boot: int, sequence: int, payload: bytes, radio: Radio) -> None:
         """Obey an authentic command once. If its answer was lost and it comes again, answer again."""
         head = self.head
         boot = head.clock.boot
-        kind, answer = ANSWER, self.answer
-        if epoch == boot and sequence > self.sequence and payload:
+        kind, answer = protocol.ANSWER, self.answer
+        if their_boot == boot and sequence > self.sequence and payload:
             self.sequence = sequence
             head.uplink.wake(radio)
             self.answer = answer = self._obey(payload[0], payload[1:])
-        elif epoch != boot or sequence != self.sequence:
-            kind, answer = RETRY_COMMAND, b""
-            if epoch:  # epoch 0 only asks where to start
-                head.drops[REPLAYED] += 1
+        elif their_boot != boot or sequence != self.sequence:
+            kind, answer = protocol.RETRY_COMMAND, b""
+            if their_boot:  # boot 0 only asks where to start
+                head.drops[protocol.REPLAYED] += 1
         radio.send(wire.seal(settings.LINK_KEY, kind, settings.NODE, boot, self.sequence, answer, frame))
         if settings.UPDATE_LIMIT and self.must_restart:
             head.restart()
@@ -59,35 +41,35 @@ class Commands:
     def _obey(self, command: int, body: bytes) -> bytes:
         head = self.head
         answer = b""
-        if command == STATUS:
+        if command == protocol.STATUS:
             answer = self._health()
-        elif command in (FEED, SCORE, PART) and body:
-            earlier = body[0] * PART_SIZE
+        elif command in (protocol.FEED, protocol.SCORE, protocol.PART) and body:
+            earlier = body[0] * protocol.PART_SIZE
             if earlier > len(self.parts):
-                return bytes((OUT_OF_ORDER,))
+                return bytes((protocol.OUT_OF_ORDER,))
             self.parts = self.parts[:earlier] + body[1:]
-            if command != PART:
+            if command != protocol.PART:
                 answer = self._scores(self.parts)
-            if command == FEED:
+            if command == protocol.FEED:
                 head.watch.observe(self.parts)
-            if command != PART:
+            if command != protocol.PART:
                 self.parts = b""
-        elif command == FLUSH:
+        elif command == protocol.FLUSH:
             head.watch.close_window()
-        elif settings.RADIO and command == ROUND and len(body) % 8 == 1:
+        elif settings.RADIO and command == protocol.ROUND and len(body) % 8 == 1:
             for at in range(1, len(body), 8):
                 head.arrived(*struct.unpack_from("<II", body, at))
             if body[0]:
                 head.end_round()
-        elif settings.RADIO and command == DRILL and len(body) >= 8:
+        elif settings.RADIO and command == protocol.DRILL and len(body) >= 8:
             node, seconds = struct.unpack_from("<II", body)
             head.cluster.drill = (node, head.clock.age + seconds, body[8:])
-        elif settings.UPDATE_LIMIT and BEGIN <= command <= FINISH:
+        elif settings.UPDATE_LIMIT and protocol.BEGIN <= command <= protocol.FINISH:
             answer = update.obey(command, body)
-            self.must_restart = command == FINISH and not answer[0]
+            self.must_restart = command == protocol.FINISH and not answer[0]
             return answer
         else:
-            return bytes((UNKNOWN_COMMAND,))
+            return bytes((protocol.UNKNOWN_COMMAND,))
         return b"\0" + answer
 
     def _scores(self, batch: bytes) -> bytes:
@@ -95,7 +77,7 @@ class Commands:
         scores = b""
         at = 0
         while at < len(batch):
-            at = unpack(batch, at + PREFIX_SIZE, tally.record, tally.places)
+            at = unpack(batch, at + protocol.PREFIX_SIZE, tally.record, tally.places)
             tally.run(tally.record, tally.scores)
             scores += tally.scores
         return scores

@@ -2,13 +2,10 @@
 
 import json
 import os
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from typing import Any
 
 
-def load(path: str, default: "Any") -> "Any":
+def load(path: str, default: Any) -> Any:
     try:
         with open(path) as file:
             return json.load(file)
@@ -16,7 +13,7 @@ def load(path: str, default: "Any") -> "Any":
         return default
 
 
-def save(path: str, value: "Any") -> None:
+def save(path: str, value: Any) -> None:
     with open(path + "~", "w") as file:
         file.write(json.dumps(value))
     os.rename(path + "~", path)

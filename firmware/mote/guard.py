@@ -5,6 +5,7 @@ import sys
 import machine
 
 from mote import disk, settings
+from mote.protocol import BY_POWER, BY_RESTART, BY_WATCHDOG, UNKNOWN_CAUSE
 from mote.viper import const
 
 _TIMEOUT_MS = const(8000)  # an RP2040 allows 8,388
@@ -49,17 +50,13 @@ def was_released() -> bool:
 
 
 def reset_cause() -> int:
-    """0 unknown, 1 power, 2 watchdog, 3 anything else. Ports number theirs differently."""
+    """Ports number theirs differently."""
     if not hasattr(machine, "reset_cause"):
-        return 0
+        return UNKNOWN_CAUSE
     cause = machine.reset_cause()
-    return (
-        1
-        if cause == getattr(machine, "PWRON_RESET", -1)
-        else 2
-        if cause == getattr(machine, "WDT_RESET", -1)
-        else 3
-    )
+    if cause == getattr(machine, "PWRON_RESET", -1):
+        return BY_POWER
+    return BY_WATCHDOG if cause == getattr(machine, "WDT_RESET", -1) else BY_RESTART
 
 
 def restart() -> None:

@@ -8,48 +8,26 @@ with Head(on_alert=print) as head:
 import gc
 import select
 import struct
+from collections.abc import Callable
+from typing import Any
 
-from mote import disk, guard, settings, slots, wire
+from mote import disk, guard, protocol, settings, slots, wire
 from mote.clock import Clock
 from mote.commands import Commands
 from mote.console import Console
 from mote.outbox import Outbox
-from mote.protocol import (
-    ALERT_LANE,
-    BOOT,
-    BOOT_START,
-    COMMAND,
-    ELEMENT_LANE,
-    FORGED,
-    MALFORMED,
-    ON_PROBATION,
-    OUTDATED,
-    REPLAYED,
-    REPORT,
-    STORED,
-    TRUSTED,
-    WAKE,
-)
+from mote.radio import Radio
 from mote.spool import Spool
 from mote.uplink import Uplink
 from mote.viper import const
 from mote.watch import Watch
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
-
-    from mote.radio import Radio
 
 _PROBATION = const(600)  # seconds in which a crash is blamed on a new model
 _PAUSE = const(60)  # seconds without a watchdog, after a tool was let in
 
 
 class Head:
-    def __init__(
-        self, on_alert: "Callable[[int, str], object] | None" = None, watchdog: bool = False
-    ) -> None:
+    def __init__(self, on_alert: Callable[[int, str], object] | None = None, watchdog: bool = False) -> None:
         self.wants_watchdog = watchdog
         self.arm_at = _PAUSE if guard.was_released() else 0
         if watchdog and not self.arm_at:
@@ -57,10 +35,12 @@ class Head:
         self.clock = clock = Clock(settings.STATE)
         # "" after a restart that was meant, the exception's text after a crash, else None.
         last_words = disk.load(settings.STATE + "last", None)
-        cause = 3 if last_words is not None else guard.reset_cause()
+        cause = protocol.BY_RESTART if last_words is not None else guard.reset_cause()
         gc.collect()
         self.model_heap = gc.mem_free()
-        model, fault = slots.load(crashed=bool(last_words) or (cause == 2 and not self.arm_at))
+        model, fault = slots.load(
+            crashed=bool(last_words) or (cause == protocol.BY_WATCHDOG and not self.arm_at)
+        )
         gc.collect()
         self.model_heap -= gc.mem_free()
 
@@ -78,14 +58,18 @@ class Head:
         self._open_radios()
 
         fault = " ".join(text for text in (fault, last_words) if text)
-        outbox.add(ELEMENT_LANE, BOOT, struct.pack(BOOT_START, cause) + fault.encode()[:180])
-        outbox.seal(ELEMENT_LANE)
+        outbox.add(
+            protocol.ELEMENT_LANE,
+            protocol.BOOT,
+            struct.pack(protocol.BOOT_START, cause) + fault.encode()[:180],
+        )
+        outbox.close_parcel(protocol.ELEMENT_LANE)
         if fault:
             outbox.save()
         disk.remove(settings.STATE + "last")
         self.is_on_probation = True
         if settings.UPDATE_LIMIT and slots.is_on_trial():
-            slots.promote(ON_PROBATION)
+            slots.promote(protocol.ON_PROBATION)
         if settings.UPDATE_LIMIT and guard.is_armed() and not watchdog:
             self.restart()  # the only way to be rid of the trial's watchdog
 
@@ -141,43 +125,43 @@ class Head:
             guard.arm()
         if settings.UPDATE_LIMIT and self.is_on_probation and uptime >= _PROBATION:
             self.is_on_probation = False
-            slots.promote(TRUSTED)
+            slots.promote(protocol.TRUSTED)
         if settings.RADIO:
             self.cluster.poll(now)
         if now - self.watch.opened >= settings.WINDOW_SECONDS:
             self.watch.close_window()
-        self.outbox.seal(ALERT_LANE)
+        self.outbox.close_parcel(protocol.ALERT_LANE)
         wait_ms = min(wait_ms, self.uplink.poll(), 4000)
         if next(self.poller.ipoll(wait_ms), None):
             self.clock.advance()
             for radio in self.radios:
                 for frame in radio.receive():
                     self._handle(frame, radio)
-            self.outbox.seal(ALERT_LANE)
+            self.outbox.close_parcel(protocol.ALERT_LANE)
 
-    def _handle(self, frame: bytes, radio: "Radio") -> None:
+    def _handle(self, frame: bytes, radio: Radio) -> None:
         if not wire.is_well_formed(frame):
-            self.drops[MALFORMED] += 1
+            self.drops[protocol.MALFORMED] += 1
             return
-        kind, node, epoch, sequence = wire.header(frame)
+        kind, node, their_boot, sequence = wire.header(frame)
         # ESP-NOW is one receiver for both radios, so the kind of frame decides where replies go.
         to_sink = radio if radio is self.console else self.uplink.usual_radio
-        if settings.RADIO and kind == REPORT:
-            self.cluster.receive(frame, node, epoch, sequence)
-        elif kind == WAKE and radio is self.console:
+        if settings.RADIO and kind == protocol.REPORT:
+            self.cluster.receive(frame, node, their_boot, sequence)
+        elif kind == protocol.WAKE and radio is self.console:
             self.uplink.wake(radio)
             self.uplink.poll(even_if_empty=True)
-        elif node == settings.NODE and kind in (STORED, COMMAND, OUTDATED):
+        elif node == settings.NODE and kind in (protocol.STORED, protocol.COMMAND, protocol.OUTDATED):
             payload = wire.unseal(settings.LINK_KEY, frame)
             if payload is None:
-                self.drops[FORGED] += 1
-            elif kind == COMMAND:
-                self.commands.receive(frame, epoch, sequence, payload, to_sink)
-            elif kind == OUTDATED and epoch > self.clock.boot:
-                self.clock.boot = epoch  # the clock file was lost, or restored from an old copy
+                self.drops[protocol.FORGED] += 1
+            elif kind == protocol.COMMAND:
+                self.commands.receive(frame, their_boot, sequence, payload, to_sink)
+            elif kind == protocol.OUTDATED and their_boot > self.clock.boot:
+                self.clock.boot = their_boot  # the clock file was lost, or restored from an old copy
                 self.restart()
-            elif kind == OUTDATED or not self.uplink.confirm(epoch, sequence):
-                self.drops[REPLAYED] += 1
+            elif kind == protocol.OUTDATED or not self.uplink.confirm(their_boot, sequence):
+                self.drops[protocol.REPLAYED] += 1
 
     def arrived(self, node: int, packets: int = 1) -> None:
         """Say that `packets` from `node` really reached the base station, so that its claims can be checked."""

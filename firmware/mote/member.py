@@ -9,6 +9,7 @@ import os
 import select
 import struct
 import time
+from typing import Any
 
 from mote import disk, settings, wire
 from mote.packing import pack
@@ -16,11 +17,7 @@ from mote.protocol import ADVICE, ASSIGNMENT, REPORT, REPORT_START, RETRY_REPORT
 from mote.radio import open_radio
 from mote.viper import const
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-_TRIES = const(6)  # enough for a new term, a new epoch, and a few lost frames
+_TRIES = const(6)  # enough for a new term, a restart of the head, and a few lost frames
 _MARK = b"mw1"  # starts what we keep in RTC memory
 
 
@@ -30,17 +27,17 @@ class Member:
         self.peer = 0
         self.drill = ""  # the attack to act out this round, while the operator runs a drill
         self.interval = 1  # rounds between reports, where the head paces its members
-        self.epoch = self.sequence = 0
+        self.boot = self.sequence = 0
         self.radio: Any = open_radio(settings.RADIO)
         saved = disk.load(settings.STATE + "term", (0, ""))
         self._begin_term(*(saved if saved[0] > settings.TERM else (settings.TERM, "")))
         memory = _rtc_memory()
         if memory and memory().startswith(_MARK):
-            self.epoch, self.sequence = struct.unpack_from("<II", memory(), 3)
+            self.boot, self.sequence = struct.unpack_from("<II", memory(), 3)
             self.drill = bytes(memory()[11:]).decode()
 
     def _begin_term(self, term: int, address: str) -> None:
-        self.term, self.epoch = term, 0
+        self.term, self.boot = term, 0
         self.key = wire.derive(settings.MEMBER_KEY, b"report", term)
         if address:  # only a UDP head has one
             self.radio.aim(address)
@@ -67,24 +64,24 @@ class Member:
         self.sequence += 1
         for _ in range(_TRIES):
             payload = struct.pack(REPORT_START, self.term, settings.LAYOUT, acting, peer) + record
-            if not self.epoch:
+            if not self.boot:
                 self._exchange(self._hello())
             elif self._exchange(
-                wire.seal(self.key, REPORT, settings.NODE, self.epoch, self.sequence, payload)
+                wire.seal(self.key, REPORT, settings.NODE, self.boot, self.sequence, payload)
             ):
                 return True
         return False
 
     def ping(self) -> bool:
         """Whether the head can be reached. Nothing is reported."""
-        self.epoch = 0
+        self.boot = 0
         for _ in range(_TRIES):
-            if not self.epoch:
+            if not self.boot:
                 self._exchange(self._hello())
-        return bool(self.epoch)
+        return bool(self.boot)
 
     def _hello(self) -> bytes:
-        """Asks the head for its epoch. The random number makes the answer ours alone."""
+        """Asks the head which boot it is in. The random number makes the answer ours alone."""
         return wire.seal(self.key, REPORT, settings.NODE, 0, 0, struct.pack("<I", self.term) + os.urandom(8))
 
     def _exchange(self, request: bytes) -> bool:
@@ -103,20 +100,20 @@ class Member:
 
     def _read(self, frame: bytes, request: bytes) -> int:
         """Act on a frame, and return its kind, if it is an authentic answer."""
-        kind, node, epoch, sequence = wire.header(frame)
+        kind, node, boot, sequence = wire.header(frame)
         if node != settings.NODE:
             return 0
         if kind == ASSIGNMENT:
-            payload = wire.unseal(settings.MEMBER_KEY, frame) if epoch > self.term else None
+            payload = wire.unseal(settings.MEMBER_KEY, frame) if boot > self.term else None
         else:
             payload = wire.unseal(self.key, frame, request)
         if payload is None:
             return 0
         if kind == ASSIGNMENT:
-            disk.save(settings.STATE + "term", (epoch, payload.decode()))
-            self._begin_term(epoch, payload.decode())
+            disk.save(settings.STATE + "term", (boot, payload.decode()))
+            self._begin_term(boot, payload.decode())
         elif kind == RETRY_REPORT:
-            self.epoch, self.sequence = epoch, sequence + 1
+            self.boot, self.sequence = boot, sequence + 1
         elif kind == ADVICE:
             self.interval, self.drill = payload[0], payload[1:].decode()
         return kind
@@ -135,7 +132,7 @@ class Member:
 
         memory = _rtc_memory()
         if memory and (not memory() or memory().startswith(_MARK)):  # else it is the user's
-            memory(_MARK + struct.pack("<II", self.epoch, self.sequence) + self.drill.encode())
+            memory(_MARK + struct.pack("<II", self.boot, self.sequence) + self.drill.encode())
         machine.deepsleep(milliseconds)
 
 
@@ -144,7 +141,7 @@ def _blank() -> list[float]:
     return [float("nan") if index in settings.UNMEASURED else 0 for index in range(len(settings.COLUMNS))]
 
 
-def _rtc_memory() -> "Any":
+def _rtc_memory() -> Any:
     import machine
 
     return getattr(machine.RTC(), "memory", None) if hasattr(machine, "RTC") else None

@@ -5,41 +5,33 @@ Alerts go to flash at once. The rest wait in RAM, and go to flash only when the 
 
 import struct
 
-from mote.protocol import (
-    ALERT_LANE,
-    ENTRY_LIMIT,
-    LANES,
-    PARCEL_LIMIT,
-    PARCEL_START,
-    PARCEL_START_SIZE,
-)
+from mote import protocol
+from mote.clock import Clock
+from mote.spool import Spool
 from mote.viper import const
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from mote.clock import Clock
-    from mote.spool import Spool
 
 _PARCELS_IN_RAM = const(5)
 _PATIENCE = const(600)  # seconds: what a power cut can cost while the sink is away
 
 
 class Outbox:
-    def __init__(self, clock: "Clock", spool: "Spool", model: int, parcel_size: int = PARCEL_LIMIT) -> None:
+    def __init__(
+        self, clock: Clock, spool: Spool, model: int, parcel_size: int = protocol.PARCEL_LIMIT
+    ) -> None:
         self.clock, self.spool, self.model, self.parcel_size = clock, spool, model, parcel_size
         self.number = 0
-        self.drafts = [bytearray() for _ in range(LANES)]
-        self.last_entry = [0] * LANES
+        self.drafts = [bytearray() for _ in range(protocol.LANES)]
+        self.last_entry = [0] * protocol.LANES
         self.waiting: list[bytes] = []
         self.waiting_since = 0
 
     def add(self, lane: int, kind: int, body: bytes, is_item: bool = False) -> None:
         """Queue an entry. Items of one kind that follow each other share an entry."""
-        if len(body) > ENTRY_LIMIT:
+        if len(body) > protocol.ENTRY_LIMIT:
             self.clock.lost[lane] += 1
             return
-        if PARCEL_START_SIZE + len(self.drafts[lane]) + 2 + len(body) > self.parcel_size:
-            self.seal(lane)
+        if protocol.PARCEL_START_SIZE + len(self.drafts[lane]) + 2 + len(body) > self.parcel_size:
+            self.close_parcel(lane)
         draft = self.drafts[lane]
         if not (is_item and draft and draft[self.last_entry[lane]] == kind):
             self.last_entry[lane] = len(draft)
@@ -47,15 +39,15 @@ class Outbox:
         draft[self.last_entry[lane] + 1] += len(body)
         draft.extend(body)
 
-    def seal(self, lane: int) -> None:
+    def close_parcel(self, lane: int) -> None:
         if not self.drafts[lane]:
             return
         clock = self.clock
         self.number += 1
-        parcel = struct.pack(PARCEL_START, lane, clock.boot, self.number, clock.age, self.model)
+        parcel = struct.pack(protocol.PARCEL_START, lane, clock.boot, self.number, clock.age, self.model)
         parcel += self.drafts[lane]
         self.drafts[lane] = bytearray()
-        if lane == ALERT_LANE:
+        if lane == protocol.ALERT_LANE:
             self.spool.append(lane, [parcel])
             clock.save()
             return
@@ -69,14 +61,14 @@ class Outbox:
             self.save()
 
     def save(self) -> None:
-        for lane in range(LANES):
+        for lane in range(protocol.LANES):
             self.spool.append(lane, [parcel for parcel in self.waiting if parcel[0] == lane])
         self.waiting = []
         self.clock.save()
 
     def first(self) -> bytes:
         """The oldest parcel of the most precious lane, or nothing."""
-        for lane in range(LANES):
+        for lane in range(protocol.LANES):
             parcel = self.spool.first(lane)
             if parcel:
                 return parcel

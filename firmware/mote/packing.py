@@ -5,13 +5,10 @@ first. Zero takes none, and whole numbers up to 256 take two.
 """
 
 import struct
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
+from collections.abc import Sequence
 
 
-def pack(values: "Sequence[float]") -> bytes:
+def pack(values: Sequence[float]) -> bytes:
     packed = bytearray()
     sizes_at = 0
     for index, value in enumerate(values):

@@ -5,7 +5,7 @@ This module is never copied to a board: the firmware build writes each value whe
 
 # A frame is a header, a payload and a tag.
 FRAME_LIMIT = 250
-HEADER = "<BIII"  # kind, node, epoch, sequence
+HEADER = "<BIII"  # kind, node, boot, sequence
 HEADER_SIZE = 13
 TAG_SIZE = 8
 PAYLOAD_LIMIT = FRAME_LIMIT - HEADER_SIZE - TAG_SIZE
@@ -16,7 +16,7 @@ NO_NODE = 0xFFFFFF  # for a record that names none; real numbers lie below
 REPORT = 0x10  # member to head
 ADVICE = 0x11  # head to member: the report arrived
 ASSIGNMENT = 0x12  # host to member, carried by a head: a new term has begun
-RETRY_REPORT = 0x13  # head to member: number the report after this epoch and sequence
+RETRY_REPORT = 0x13  # head to member: number the report after this boot and sequence
 UPLOAD = 0x14  # head to sink
 STORED = 0x15  # sink to head: the upload is on disk
 COMMAND = 0x16  # sink to head
@@ -73,6 +73,9 @@ ALERTING = 0x8000
 LIAR = 240
 SILENT = 241
 SENSOR = 244  # plus the detector's kind of fault
+
+# Why a board started.
+UNKNOWN_CAUSE, BY_POWER, BY_WATCHDOG, BY_RESTART = range(4)
 
 # Why a record was sent up.
 UNCERTAIN, RANDOM, COLLECTED, DRILLED = range(4)

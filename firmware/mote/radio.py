@@ -1,19 +1,18 @@
 """Opening a radio from its settings. Each kind is a module of its own, linked only when used."""
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, Protocol
-
-    class Radio(Protocol):
-        source: Any  # what `select.poll` waits for
-
-        def send(self, frame: bytes) -> None: ...
-
-        def receive(self) -> list[bytes]:
-            """Some of the frames that have come, without waiting."""
+from typing import Any, Protocol
 
 
-def open_radio(settings: "tuple[str, dict[str, Any]]") -> "Radio":
+class Radio(Protocol):
+    source: Any  # what `select.poll` waits for
+
+    def send(self, frame: bytes) -> None: ...
+
+    def receive(self) -> list[bytes]:
+        """Some of the frames that have come, without waiting."""
+
+
+def open_radio(settings: tuple[str, dict[str, Any]]) -> Radio:
     kind, options = settings
     if kind == "uart":
         from mote.radio_uart import Uart

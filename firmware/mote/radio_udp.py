@@ -2,12 +2,9 @@
 
 import socket
 import time
+from typing import Any
 
 from mote.protocol import FRAME_LIMIT
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 
 class Udp:

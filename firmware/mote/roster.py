@@ -14,7 +14,7 @@ def mask(head_key: bytes, node: int, term: int, key: bytes) -> bytes:
 
 
 class Roster:
-    """Members come first, so that their places are their slots. Those who have moved away follow."""
+    """Members come first, so that their places can number them. Those who have moved away follow."""
 
     def __init__(self, path: str, head_key: bytes) -> None:
         self.path = path
@@ -35,8 +35,8 @@ class Roster:
         """Past `size` for a node that is no member."""
         return self.nodes.index(node) if node in self.nodes else len(self.nodes)
 
-    def key(self, slot: int) -> bytes:
-        return bytes(self.keys[KEY_SIZE * slot : KEY_SIZE * (slot + 1)])
+    def key(self, member: int) -> bytes:
+        return bytes(self.keys[KEY_SIZE * member : KEY_SIZE * (member + 1)])
 
     def assignment(self, place: int) -> bytes:
         with open(self.path, "rb") as file:

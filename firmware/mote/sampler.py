@@ -1,15 +1,12 @@
 """Choosing, within a budget, the records that go up to be labelled."""
 
 import os
+from array import array
 
 from mote.aos import thresholds
 from mote.counting import COUNTS_AT, UNTIL_DRAW
 from mote.protocol import NO_NODE
 from mote.viper import const
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from array import array
 
 _KEPT = const(12)
 _KEPT_OF_A_CLASS = const(6)

@@ -3,26 +3,22 @@
 import os
 import struct
 from array import array
+from collections.abc import Iterator
+from typing import Any
 
 from mote import disk, settings
 from mote.anomaly import FAULTS, Detector
 from mote.protocol import ALERTING, READING_ITEM, READINGS, SAMPLE_LANE, SENSOR
+from mote.roster import Roster
 from mote.viper import const, micropython, ptr32
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
-
-    from mote.roster import Roster
-    from mote.watch import Watch
+from mote.watch import Watch
 
 _SAVE_EVERY = const(512)  # rounds: a power cut then costs little learning, and flash little wear
 _PATH = settings.CODE + "baseline"  # not STATE: it means nothing to other code or settings
 
 
 class Sensors:
-    def __init__(self, watch: "Watch", roster: "Roster") -> None:
+    def __init__(self, watch: Watch, roster: Roster) -> None:
         self.watch, self.nodes = watch, array("I", roster.nodes[: roster.size])
         self.channels = len(settings.CHANNELS)
         self.detector = Detector(roster.size, self.channels, *settings.DETECTOR)
@@ -40,13 +36,13 @@ class Sensors:
         watch.sources.append(self)
         self._restore()
 
-    def hear(self, slot: int) -> None:
+    def hear(self, member: int) -> None:
         """Take the readings of the record that has just been unpacked."""
         tally = self.watch.tally
         for channel in range(self.channels):
             place = tally.places[settings.CHANNELS[channel]]
-            cell = slot * self.channels + channel
-            self.detector.put(slot, channel, tally.record, place)
+            cell = member * self.channels + channel
+            self.detector.put(member, channel, tally.record, place)
             _copy_word(self.latest, cell, tally.record, place)
             self.is_fresh[cell] = 1
 
@@ -65,7 +61,7 @@ class Sensors:
         if not self.rounds:
             self.save()
 
-    def elements(self) -> "Iterator[tuple[int, int, int]]":
+    def elements(self) -> Iterator[tuple[int, int, int]]:
         """Lasting faults. The window's latest readings go up too, for the operator to see."""
         for cell in range(len(self.named)):
             node = self.nodes[cell // self.channels]

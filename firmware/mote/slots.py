@@ -5,13 +5,10 @@ The file `slots` holds the running slot, the stage of its model and the last upd
 
 import gc
 import sys
+from typing import Any
 
 from mote import disk, guard, settings
 from mote.protocol import ON_PROBATION, TRUSTED, TRYING, UNTRIED
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 _PATH = settings.CODE + "slots"
 
@@ -38,7 +35,7 @@ def promote(stage: int) -> None:
         write(slot, stage, serial)
 
 
-def load(crashed: bool) -> "tuple[Any, str]":
+def load(crashed: bool) -> tuple[Any, str]:
     """The model to run, and why it is not the newest, if it is not."""
     slot, stage, serial = read()
     fault = ""
@@ -52,7 +49,6 @@ def load(crashed: bool) -> "tuple[Any, str]":
             return import_model(slot), ""
         except Exception as error:
             fault = repr(error)
-    # The sink reads this text, and after a MemoryError sends a smaller build.
     fault = "update " + str(serial) + " undone: " + fault
     if not disk.size(model_path(1 - slot)):
         raise ValueError(fault)
@@ -62,7 +58,7 @@ def load(crashed: bool) -> "tuple[Any, str]":
     return import_model(1 - slot), fault
 
 
-def import_model(slot: int) -> "Any":
+def import_model(slot: int) -> Any:
     sys.modules.pop(settings.MODULE + str(1 - slot), None)
     gc.collect()
     model: Any = __import__(settings.MODULE + str(slot), None, None, ("run",))

@@ -1,26 +1,23 @@
 """From a batch of packed records to counted verdicts, without allocating."""
 
 from array import array
+from collections.abc import Iterator
+from typing import Any
 
-from mote.counting import ALERTED, COUNTS_AT, count
+from mote.counting import ALERTED, CLASSES, COUNTS_AT, NORMAL, SUSPECT_MASK, count
 from mote.protocol import ALERTING, BATCH_LIMIT, PREFIX_SIZE
 from mote.unpacking import unpack
 from mote.viper import micropython, ptr32
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
-
 
 class Tally:
-    def __init__(self, model: "Any", suspects: int) -> None:
+    def __init__(self, model: Any, suspects: int) -> None:
         classes = len(model.CLASSES)
         self.run, self.places = model.run, model.PLACES
         self.record = array("I", bytes(4 * len(model.PLACES)))
         self.scores = bytearray(classes)
         self.numbers = numbers = array("i", bytes(4 * (COUNTS_AT + 2 * classes + 2 * suspects)))
-        numbers[0], numbers[1], numbers[2] = classes, model.NORMAL, 2 * suspects - 1
+        numbers[CLASSES], numbers[NORMAL], numbers[SUSPECT_MASK] = classes, model.NORMAL, 2 * suspects - 1
         # Pairs of a record's offset and what `count` said of it.
         self.notes = array("i", bytes(8 * BATCH_LIMIT))
         # One look-up a batch, since each costs as much as several neurons.
@@ -44,11 +41,11 @@ class Tally:
             start = following
         return noted
 
-    def elements(self) -> "Iterator[tuple[int, int, int]]":
+    def elements(self) -> Iterator[tuple[int, int, int]]:
         """The window's (node, class, verdicts | ALERTING). Reading them starts the next window."""
         numbers = self.numbers
-        for slot in range(COUNTS_AT + 2 * len(self.scores), len(numbers), 2):
-            state = numbers[slot + 1]
-            numbers[slot + 1] = state & 0xFFFF
+        for suspect in range(COUNTS_AT + 2 * len(self.scores), len(numbers), 2):
+            state = numbers[suspect + 1]
+            numbers[suspect + 1] = state & 0xFFFF
             if state >> 16 or state & ALERTED:
-                yield numbers[slot], state >> 8 & 255, state >> 16 | (ALERTING if state & ALERTED else 0)
+                yield numbers[suspect], state >> 8 & 255, state >> 16 | (ALERTING if state & ALERTED else 0)

@@ -4,24 +4,7 @@ import os
 import struct
 import sys
 
-from mote import disk, guard, settings, slots, wire
-from mote.protocol import (
-    BEGIN,
-    CHUNK,
-    DONE,
-    KEY_SIZE,
-    MODEL_TARGET,
-    NO_ROOM,
-    NOT_AUTHENTIC,
-    OUT_OF_ORDER,
-    STALE,
-    TOO_LARGE,
-    TRUSTED,
-    UNTRIED,
-    UPDATE_START,
-    UPDATE_START_SIZE,
-    WRONG_ARCHITECTURE,
-)
+from mote import disk, guard, protocol, settings, slots, wire
 
 # The file and its header stay on flash, so that a transfer goes on after a reset.
 _FILE = settings.CODE + "incoming"
@@ -32,69 +15,75 @@ _ROSTER = settings.CODE + "roster"
 def obey(command: int, body: bytes) -> bytes:
     """A status, then how much of the file is here."""
     try:
-        status = _begin(body) if command == BEGIN else _append(body) if command == CHUNK else _finish()
+        status = (
+            _begin(body)
+            if command == protocol.BEGIN
+            else _append(body)
+            if command == protocol.CHUNK
+            else _finish()
+        )
     except OSError:
-        status = NO_ROOM
+        status = protocol.NO_ROOM
     return struct.pack("<BI", status, disk.size(_FILE))
 
 
 def _last_serial(target: int) -> int:
-    if target == MODEL_TARGET:
+    if target == protocol.MODEL_TARGET:
         return slots.read()[2]
     with open(_ROSTER, "rb") as file:
         return int.from_bytes(file.read(4), "little")
 
 
 def _begin(header: bytes) -> int:
-    if len(header) != UPDATE_START_SIZE + KEY_SIZE:
-        return NOT_AUTHENTIC
-    serial, target, architecture, size = struct.unpack_from(UPDATE_START, header)
+    if len(header) != protocol.UPDATE_START_SIZE + protocol.KEY_SIZE:
+        return protocol.NOT_AUTHENTIC
+    serial, target, architecture, size = struct.unpack_from(protocol.UPDATE_START, header)
     if serial <= _last_serial(target):
-        return STALE
+        return protocol.STALE
     if architecture not in (0, sys.implementation._mpy >> 10 & 15):
-        return WRONG_ARCHITECTURE
+        return protocol.WRONG_ARCHITECTURE
     if size > settings.UPDATE_LIMIT:
-        return TOO_LARGE
+        return protocol.TOO_LARGE
     if disk.load(_HEADER, None) != list(header):
         disk.remove(_FILE)
         if size + 8192 > disk.free(settings.HOME):
-            return NO_ROOM
+            return protocol.NO_ROOM
         disk.save(_HEADER, list(header))
-    return DONE
+    return protocol.DONE
 
 
 def _append(body: bytes) -> int:
     header = disk.load(_HEADER, None)
     offset = int.from_bytes(body[:4], "little")
     if not header or offset != disk.size(_FILE):
-        return OUT_OF_ORDER
-    if offset + len(body) - 4 > struct.unpack_from(UPDATE_START, bytes(header))[3]:
-        return TOO_LARGE
+        return protocol.OUT_OF_ORDER
+    if offset + len(body) - 4 > struct.unpack_from(protocol.UPDATE_START, bytes(header))[3]:
+        return protocol.TOO_LARGE
     with open(_FILE, "ab") as file:
         file.write(body[4:])
-    return DONE
+    return protocol.DONE
 
 
 def _finish() -> int:
     header = bytes(disk.load(_HEADER, ()))
     if not header or not disk.size(_FILE):
-        return OUT_OF_ORDER
-    serial, target = struct.unpack_from(UPDATE_START, header)[:2]
+        return protocol.OUT_OF_ORDER
+    serial, target = struct.unpack_from(protocol.UPDATE_START, header)[:2]
     inner = wire.start_hash(settings.UPDATE_KEY)
-    inner.update(header[:UPDATE_START_SIZE])
+    inner.update(header[: protocol.UPDATE_START_SIZE])
     with open(_FILE, "rb") as file:
         while chunk := file.read(128):
             inner.update(chunk)
             guard.feed()
     disk.remove(_HEADER)
-    if wire.finish_mac(settings.UPDATE_KEY, inner) != header[UPDATE_START_SIZE:]:
+    if wire.finish_mac(settings.UPDATE_KEY, inner) != header[protocol.UPDATE_START_SIZE :]:
         disk.remove(_FILE)
-        return NOT_AUTHENTIC
-    if target == MODEL_TARGET:
-        slots.promote(TRUSTED)  # it must not fall back on a slot that is being replaced
+        return protocol.NOT_AUTHENTIC
+    if target == protocol.MODEL_TARGET:
+        slots.promote(protocol.TRUSTED)  # it must not fall back on a slot that is being replaced
         spare = 1 - slots.read()[0]
         os.rename(_FILE, slots.model_path(spare))
-        slots.write(spare, UNTRIED, serial)
+        slots.write(spare, protocol.UNTRIED, serial)
     else:
         os.rename(_FILE, _ROSTER)
-    return DONE
+    return protocol.DONE

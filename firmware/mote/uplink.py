@@ -4,20 +4,17 @@ import struct
 import time
 
 from mote import wire
+from mote.outbox import Outbox
 from mote.protocol import ALERT_LANE, PARCEL_START_SIZE, UPLOAD
+from mote.radio import Radio
 from mote.viper import const
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from mote.outbox import Outbox
-    from mote.radio import Radio
 
 _LONGEST_WAIT_MS = const(60_000)
 _TRIES_AT_EACH_WAIT = const(8)  # on a noisy link most frames fail, though the sink is there
 
 
 class Uplink:
-    def __init__(self, outbox: "Outbox", radio: "Radio", node: int, key: bytes, retry_ms: int) -> None:
+    def __init__(self, outbox: Outbox, radio: Radio, node: int, key: bytes, retry_ms: int) -> None:
         self.outbox, self.node, self.key, self.retry_ms = outbox, node, key, retry_ms
         self.radio = self.usual_radio = radio
         self.sequence = 0
@@ -26,7 +23,7 @@ class Uplink:
         self.failures = 0
         self.sent_at = time.ticks_ms()
 
-    def wake(self, radio: "Radio") -> None:
+    def wake(self, radio: Radio) -> None:
         """The sink has just been heard on `radio`, so stop backing off."""
         self.radio = radio
         self.failures = 0
@@ -58,9 +55,9 @@ class Uplink:
         self.sent_at = time.ticks_ms()
         return wait
 
-    def confirm(self, epoch: int, sequence: int) -> bool:
+    def confirm(self, boot: int, sequence: int) -> bool:
         """Take the sink's word that an upload is stored. False if that is old news."""
-        if epoch != self.outbox.clock.boot or not 0 < self.first_sequence <= sequence:
+        if boot != self.outbox.clock.boot or not 0 < self.first_sequence <= sequence:
             return False
         self.outbox.remove(self.start)
         self.first_sequence = self.failures = 0

@@ -1,39 +1,16 @@
 """What a head makes of its records: alerts, situation elements for each window, and samples."""
 
 import struct
+from collections.abc import Callable
+from typing import Any
 
+from mote import protocol
 from mote.counting import COUNTS_AT, DRAWN, MARGINS, RAISED, RECORDS
-from mote.protocol import (
-    ALERT,
-    ALERT_LANE,
-    ALERT_START,
-    COLLECTED,
-    COUNT_ITEM,
-    COUNTS,
-    DRILLED,
-    ELEMENT_LANE,
-    NODE_ITEM,
-    NODES,
-    PREFIX_SIZE,
-    RANDOM,
-    SAMPLE,
-    SAMPLE_LANE,
-    SAMPLE_START,
-    UNCERTAIN,
-    WINDOW,
-    WINDOW_BODY,
-)
+from mote.outbox import Outbox
 from mote.sampler import Sampler
 from mote.tally import Tally
 from mote.unpacking import unpack
 from mote.viper import const
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
-
-    from mote.outbox import Outbox
 
 _WINDOW_RECORDS = const(500)  # a busy window closes early, so that its counts stay small
 _EVIDENCE_LIMIT = const(100)  # a longer record would make its alert slow to cross a noisy link
@@ -41,7 +18,7 @@ _EVIDENCE_LIMIT = const(100)  # a longer record would make its alert slow to cro
 
 class Watch:
     def __init__(
-        self, model: "Any", outbox: "Outbox", layout: int, suspects: int, samples_per_thousand: int
+        self, model: Any, outbox: Outbox, layout: int, suspects: int, samples_per_thousand: int
     ) -> None:
         self.model, self.outbox, self.layout = model, outbox, layout
         self.tally = Tally(model, suspects)
@@ -62,21 +39,22 @@ class Watch:
             start, note = notes[index], notes[index + 1]
             verdict, margin, note = note >> 16, note >> 8 & 255, note & 255
             node = int.from_bytes(batch[start : start + 3], "little")
-            start += PREFIX_SIZE
+            start += protocol.PREFIX_SIZE
             packed = batch[start : unpack(batch, start, tally.record, tally.places)]
             if note & DRAWN and self.sampler:
                 self.sampler.draw()
             if note != RAISED:
-                reason = RANDOM if note & DRAWN else UNCERTAIN
-                reason = DRILLED if drilled else reason if self.model.VERSION else COLLECTED
+                reason = protocol.RANDOM if note & DRAWN else protocol.UNCERTAIN
+                reason = protocol.DRILLED if drilled else reason if self.model.VERSION else protocol.COLLECTED
                 age = self.outbox.clock.age
                 sample = (
-                    struct.pack(SAMPLE_START, node, peer, age, self.layout, verdict, margin, reason) + packed
+                    struct.pack(protocol.SAMPLE_START, node, peer, age, self.layout, verdict, margin, reason)
+                    + packed
                 )
-                if reason == UNCERTAIN:
+                if reason == protocol.UNCERTAIN:
                     self.sampler.offer(node, verdict, margin, sample)
                 else:
-                    self.outbox.add(SAMPLE_LANE, SAMPLE, sample)
+                    self.outbox.add(protocol.SAMPLE_LANE, protocol.SAMPLE, sample)
             if note & RAISED:
                 self.alert(node, verdict, self.model.CLASSES[verdict], packed)
         if tally.numbers[RECORDS] >= _WINDOW_RECORDS:
@@ -84,30 +62,43 @@ class Watch:
 
     def alert(self, node: int, kind: int, name: str, packed: bytes = b"") -> None:
         evidence = packed if len(packed) <= _EVIDENCE_LIMIT else b""
-        self.outbox.add(ALERT_LANE, ALERT, struct.pack(ALERT_START, node, kind, self.layout) + evidence)
+        self.outbox.add(
+            protocol.ALERT_LANE,
+            protocol.ALERT,
+            struct.pack(protocol.ALERT_START, node, kind, self.layout) + evidence,
+        )
         if self.on_alert:
             self.on_alert(node, name)
 
     def close_window(self) -> None:
         outbox, numbers = self.outbox, self.tally.numbers
-        outbox.seal(ALERT_LANE)  # the sink must have an alert before the window that confirms it
+        outbox.close_parcel(
+            protocol.ALERT_LANE
+        )  # the sink must have an alert before the window that confirms it
         for sample in self.sampler.close(numbers[RECORDS]) if self.sampler else ():
-            outbox.add(SAMPLE_LANE, SAMPLE, sample)
+            outbox.add(protocol.SAMPLE_LANE, protocol.SAMPLE, sample)
         for index in range(len(self.model.CLASSES)):
             if numbers[COUNTS_AT + index]:
                 outbox.add(
-                    ELEMENT_LANE, COUNTS, struct.pack(COUNT_ITEM, index, numbers[COUNTS_AT + index]), True
+                    protocol.ELEMENT_LANE,
+                    protocol.COUNTS,
+                    struct.pack(protocol.COUNT_ITEM, index, numbers[COUNTS_AT + index]),
+                    True,
                 )
                 numbers[COUNTS_AT + index] = 0
         for source in self.sources:
             for element in source.elements():
-                outbox.add(ELEMENT_LANE, NODES, struct.pack(NODE_ITEM, *element), True)
+                outbox.add(
+                    protocol.ELEMENT_LANE, protocol.NODES, struct.pack(protocol.NODE_ITEM, *element), True
+                )
         # Last, so that the sink has the whole window when it reads this.
         seconds = outbox.clock.age - self.opened
         outbox.add(
-            ELEMENT_LANE, WINDOW, struct.pack(WINDOW_BODY, seconds, numbers[RECORDS], numbers[MARGINS])
+            protocol.ELEMENT_LANE,
+            protocol.WINDOW,
+            struct.pack(protocol.WINDOW_BODY, seconds, numbers[RECORDS], numbers[MARGINS]),
         )
         numbers[RECORDS] = numbers[MARGINS] = 0
         self.opened += seconds
-        outbox.seal(ELEMENT_LANE)
-        outbox.seal(SAMPLE_LANE)
+        outbox.close_parcel(protocol.ELEMENT_LANE)
+        outbox.close_parcel(protocol.SAMPLE_LANE)

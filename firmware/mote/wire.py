@@ -2,15 +2,12 @@
 
 import hashlib
 import struct
+from typing import Any
 
 from mote.protocol import FRAME_LIMIT, HEADER, HEADER_SIZE, KEY_SIZE, TAG_SIZE
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
-
-def start_hash(key: bytes, pad: int = 0x36) -> "Any":
+def start_hash(key: bytes, pad: int = 0x36) -> Any:
     """Either half of HMAC-SHA256, which MicroPython lacks."""
     size, pads = len(key), bytes((pad,)) * 64
     # As whole numbers, which is much faster than a loop over the bytes.
@@ -18,7 +15,7 @@ def start_hash(key: bytes, pad: int = 0x36) -> "Any":
     return hashlib.sha256(mixed.to_bytes(size, "big") + pads[size:])
 
 
-def finish_mac(key: bytes, inner: "Any") -> bytes:
+def finish_mac(key: bytes, inner: Any) -> bytes:
     outer = start_hash(key, 0x5C)
     outer.update(inner.digest())
     return outer.digest()[:KEY_SIZE]
@@ -36,10 +33,10 @@ def derive(key: bytes, purpose: bytes, first: int, second: int = 0) -> bytes:
 
 
 def seal(
-    key: bytes, kind: int, node: int, epoch: int, sequence: int, payload: bytes = b"", request: bytes = b""
+    key: bytes, kind: int, node: int, boot: int, sequence: int, payload: bytes = b"", request: bytes = b""
 ) -> bytes:
     """A frame. The tag of a reply also covers its `request`'s, so that it answers no other."""
-    body = struct.pack(HEADER, kind, node, epoch, sequence) + payload
+    body = struct.pack(HEADER, kind, node, boot, sequence) + payload
     return body + mac(key, body, request[-TAG_SIZE:])[:TAG_SIZE]
 
 
@@ -48,7 +45,7 @@ def is_well_formed(frame: bytes) -> bool:
 
 
 def header(frame: bytes) -> tuple[int, int, int, int]:
-    """The kind, node, epoch and sequence of a well-formed frame."""
+    """The kind, node, boot and sequence of a well-formed frame."""
     return struct.unpack_from(HEADER, frame)
 
 

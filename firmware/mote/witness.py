@@ -2,16 +2,13 @@
 
 import struct
 from array import array
+from collections.abc import Iterator
 
+from mote.counting import ALERT_AT, ALERTED, EVIDENCE, MOST_EVIDENCE
 from mote.protocol import ALERTING, LIAR
+from mote.roster import Roster
 from mote.viper import const
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from mote.roster import Roster
-    from mote.watch import Watch
+from mote.watch import Watch
 
 # The packet counts kept for each member. Those that speak for it are kept for one more round,
 # because the head's rounds need not begin when the network's do.
@@ -26,20 +23,15 @@ _COUNTS = const(7)
 
 _SLACK = const(4)  # packets
 _STRIKE = const(5)  # evidence, of which a round takes one away: two strikes close together alert
-_ALERT_AT = const(8)
-_MOST_EVIDENCE = const(16)
-_ALERTED = const(128)
 
 
 class Witness:
-    def __init__(self, watch: "Watch", roster: "Roster", flow: tuple[int, int, int]) -> None:
+    def __init__(self, watch: Watch, roster: Roster, flow: tuple[int, int, int]) -> None:
         self.watch, self.roster = watch, roster
         self.flow = flow  # the columns of packets sent, received and forwarded
         self.counts = array("H", bytes(2 * _COUNTS * roster.size))
         self.evidence = bytearray(roster.size)
-        self.has_testified = bytearray(
-            roster.size
-        )  # a member is one witness a round, however often it reports
+        self.has_testified = bytearray(roster.size)  # a member is one witness a round
         self.arrivals_known = False
         watch.sources.append(self)
 
@@ -48,31 +40,31 @@ class Witness:
         value = struct.unpack_from("f", tally.record, 4 * tally.places[column])[0]
         return int(min(value, 65535)) if value > 0 else 0
 
-    def _add(self, slot: int, count: int, packets: int) -> None:
-        if slot < self.roster.size:
-            at = _COUNTS * slot + count
+    def _add(self, member: int, count: int, packets: int) -> None:
+        if member < self.roster.size:
+            at = _COUNTS * member + count
             self.counts[at] = min(self.counts[at] + packets, 65535)
 
-    def hear(self, slot: int, peer: int) -> None:
+    def hear(self, member: int, peer: int) -> None:
         """Note the claims in the record that has just been unpacked."""
         sent, received, forwarded = (self._packets(column) for column in self.flow)
-        self._add(slot, _RECEIVED, received)
-        self._add(slot, _FORWARDED, forwarded)
-        peer_slot = self.roster.place(peer)
-        if peer_slot < self.roster.size and peer_slot != slot and not self.has_testified[slot]:
-            self.has_testified[slot] = 1
-            self._add(peer_slot, _TOLD, sent)
-            at = _COUNTS * peer_slot + _LOUDEST
+        self._add(member, _RECEIVED, received)
+        self._add(member, _FORWARDED, forwarded)
+        parent = self.roster.place(peer)
+        if parent < self.roster.size and parent != member and not self.has_testified[member]:
+            self.has_testified[member] = 1
+            self._add(parent, _TOLD, sent)
+            at = _COUNTS * parent + _LOUDEST
             self.counts[at] = max(self.counts[at], sent)
 
-    def arrived(self, slot: int, packets: int) -> None:
+    def arrived(self, member: int, packets: int) -> None:
         self.arrivals_known = True
-        self._add(slot, _ARRIVED, packets)
+        self._add(member, _ARRIVED, packets)
 
     def end_round(self) -> None:
         counts = self.counts
-        for slot in range(self.roster.size):
-            at = _COUNTS * slot
+        for member in range(self.roster.size):
+            at = _COUNTS * member
             told, loudest, forwarded, received, arrived, received_before, arrived_before = counts[
                 at : at + _COUNTS
             ]
@@ -82,18 +74,18 @@ class Witness:
             for count in range(_RECEIVED_BEFORE):
                 counts[at + count] = 0
             counts[at + _RECEIVED_BEFORE], counts[at + _ARRIVED_BEFORE] = received, arrived
-            self.has_testified[slot] = 0
-            self._weigh(slot, denies or boasts)
+            self.has_testified[member] = 0
+            self._weigh(member, denies or boasts)
 
-    def _weigh(self, slot: int, is_struck: bool) -> None:
-        alerted, evidence = self.evidence[slot] & _ALERTED, self.evidence[slot] & 127
-        evidence = min(evidence + _STRIKE, _MOST_EVIDENCE) if is_struck else max(evidence - 1, 0)
-        is_new = evidence >= _ALERT_AT and not alerted
-        self.evidence[slot] = evidence and evidence | (_ALERTED if is_new else alerted)
+    def _weigh(self, member: int, is_struck: bool) -> None:
+        alerted, evidence = self.evidence[member] & ALERTED, self.evidence[member] & EVIDENCE
+        evidence = min(evidence + _STRIKE, MOST_EVIDENCE) if is_struck else max(evidence - 1, 0)
+        is_new = evidence >= ALERT_AT and not alerted
+        self.evidence[member] = evidence and evidence | (ALERTED if is_new else alerted)
         if is_new:
-            self.watch.alert(self.roster.nodes[slot], LIAR, "liar")
+            self.watch.alert(self.roster.nodes[member], LIAR, "liar")
 
-    def elements(self) -> "Iterator[tuple[int, int, int]]":
-        for slot in range(self.roster.size):
-            if self.evidence[slot] & _ALERTED:
-                yield self.roster.nodes[slot], LIAR, ALERTING
+    def elements(self) -> Iterator[tuple[int, int, int]]:
+        for member in range(self.roster.size):
+            if self.evidence[member] & ALERTED:
+                yield self.roster.nodes[member], LIAR, ALERTING

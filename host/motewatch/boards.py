@@ -23,7 +23,7 @@ _STAND_INS = {
 
 
 @dataclass(frozen=True)
-class Board:
+class BoardType:
     """None means unknown, as it is for a board that is not listed."""
 
     name: str
@@ -48,16 +48,16 @@ class Board:
 
 
 @cache
-def all_boards() -> dict[str, Board]:
+def all_boards() -> dict[str, BoardType]:
     boards = {}
     for path in sorted(FOLDER.glob("*.toml")):
         facts = tomllib.loads(path.read_text(encoding="utf-8"))
         facts |= {key: tuple(value) for key, value in facts.items() if isinstance(value, list)}
-        boards[path.stem] = Board(path.stem, **facts)
+        boards[path.stem] = BoardType(path.stem, **facts)
     return boards
 
 
-def find_board(name: str) -> Board:
+def find_board(name: str) -> BoardType:
     """The board that a user names. `Pico W`, `pico_w` and `picow` are all `pico-w`."""
     for board in all_boards().values():
         if _squeezed(board.name) == _squeezed(name):
@@ -65,14 +65,14 @@ def find_board(name: str) -> Board:
     raise UserError(f"There is no board called {name!r}. Choose from {', '.join(all_boards())}.")
 
 
-def identify(machine: str, arch: str) -> Board:
+def identify(machine: str, arch: str) -> BoardType:
     """The board that reports this `sys.implementation._machine` and architecture. Its own word wins."""
     stand_in = _STAND_INS.get(arch)
     for board in all_boards().values():
         if board.machine and re.search(board.machine, machine, re.IGNORECASE):
             return replace(board, arch=arch, emulated_by=stand_in)
     is_esp32 = "esp32" in machine.lower() or arch == "xtensawin"
-    return Board(
+    return BoardType(
         name="unlisted",
         title=machine,
         arch=arch,
@@ -83,7 +83,7 @@ def identify(machine: str, arch: str) -> Board:
     )
 
 
-def boards_with_usb_id(vendor: int | None, product: int | None) -> list[Board]:
+def boards_with_usb_id(vendor: int | None, product: int | None) -> list[BoardType]:
     """The boards that a serial port with these ids, as pyserial gives them, may be."""
     usb_id = f"{vendor or 0:04x}:{product or 0:04x}"
     return [board for board in all_boards().values() if usb_id in board.usb_ids]

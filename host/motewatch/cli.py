@@ -3,13 +3,13 @@
 import importlib
 import io
 import pkgutil
-import sqlite3
 import sys
 from typing import TYPE_CHECKING
 
 from motequant.errors import ModelError
 from motewatch import commands
 from motewatch.errors import UserError
+from motewatch.site.database import DatabaseError
 
 if TYPE_CHECKING:
     import typer
@@ -26,7 +26,8 @@ def build_app() -> "typer.Typer":
         rich_markup_mode=None,
     )
     for module in pkgutil.iter_modules(commands.__path__):
-        app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+        if not module.ispkg:
+            app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
     return app
 
 
@@ -40,7 +41,7 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(130)
     except (UserError, ModelError) as error:
         sys.exit(f"motewatch: {error}")
-    except sqlite3.DatabaseError as error:
+    except DatabaseError as error:
         sys.exit(f"motewatch: cannot use the site's database: {error}. Nothing was half written.")
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""

@@ -14,20 +14,17 @@ from mote.protocol import STATUS
 from motequant.errors import ModelError
 from motequant.mpy import cross_compile
 from motewatch.errors import UserError
-from motewatch.flashing.model_builds import probing_records
 from motewatch.flashing.probe import Facts, probe
+from motewatch.image.model_builds import probing_records
 from motewatch.repl import BoardError, Repl
 from motewatch.sink.session import drain, serial_sink, wait_for_heads
-from motewatch.site import KEY_FILE, Site, catalog, fleet
-from motewatch.situation import situation
+from motewatch.site import KEY_FILE, Site, catalog, contents, fleet
+from motewatch.site.situation import situation
 
 OK, ABSENT, FAIL = "ok", "absent", "FAIL"
 
 _TIME_MODEL = """
-import json, sys, time
-class _Package:
-    __path__ = {home!r}
-sys.modules['mote'] = _Package()
+import json, time
 _model = __import__('mote.{side}' + str(json.load(open({home!r} + '/{side}slots'))[0]), None, None, ('run',))
 def _time(record):
     run, scores, start = _model.run, bytearray(len(_model.CLASSES)), time.ticks_us()
@@ -61,7 +58,7 @@ def check_machine(site: Path) -> Iterator[Finding]:
         yield Finding(ABSENT, "site", f"none at {site}; `flash` makes one")
         return
     try:
-        verdict = Site(site).db.execute("PRAGMA quick_check").fetchone()[0]
+        verdict = contents.soundness(Site(site))
         yield Finding(OK if verdict == "ok" else FAIL, "site", f"{site}: the database is {verdict}")
     except UserError as error:
         yield Finding(FAIL, "site", str(error))
@@ -112,17 +109,17 @@ def _identify(facts: Facts, folder: Path) -> tuple[str | None, Finding]:
         return None, Finding(ABSENT, "firmware", "none yet: `motewatch flash` it, then run this again")
     site = Site(folder) if (folder / KEY_FILE).exists() else None
     board = fleet.find(site, installed.node) if site and site.keys.site_id == installed.site else None
-    if not board or board["generation"] != installed.generation:
+    if not board or board.generation != installed.generation:
         return None, Finding(
             FAIL, "firmware", f"node {installed.node} of another site, or shut out of {folder}"
         )
-    return board["role"], Finding(OK, "firmware", f"{board['role']} {board['node']} of {folder}")
+    return board.role, Finding(OK, "firmware", f"{board.role} {board.node} of {folder}")
 
 
 def _check_model(repl: Repl, facts: Facts, site: Site) -> list[Finding]:
     assert facts.installation
-    version = repl.evaluate_last(_TIME_MODEL.format(home=facts.home, side=facts.installation.side))
-    if not version:
+    program = _TIME_MODEL.format(home=facts.home, side=facts.installation.side)
+    if not (version := repl.evaluate_last(facts.without_pointer + program)):
         return [Finding(ABSENT, "model", "none, so the head collects records")]
     model = catalog.get_model(site, version)
     records = probing_records(model)
@@ -143,10 +140,8 @@ def _check_members_radio(repl: Repl) -> Finding:
         answered = repl.evaluate_last("from mote import Member\nprint(Member().ping())")
     except BoardError as error:
         return Finding(FAIL, "radio", str(error).splitlines()[-1])
-    return (
-        Finding(OK, "radio", "its head answers")
-        if answered
-        else Finding(FAIL, "radio", "its head does not answer")
+    return Finding(
+        OK if answered else FAIL, "radio", f"its head {'answers' if answered else 'does not answer'}"
     )
 
 
@@ -166,8 +161,6 @@ def _check_link(site: Site, port: str) -> Iterator[Finding]:
     if members := fleet.members(site, head.node):
         silent = [str(alert["node"]) for alert in situation(site)["silent"] if alert["head"] == head.node]
         detail = f"open, for {len(members)} members. Run `doctor` on one of them to test it both ways"
-        yield (
-            Finding(FAIL, "radio", f"silent members: {', '.join(silent)}")
-            if silent
-            else Finding(OK, "radio", detail)
+        yield Finding(
+            FAIL if silent else OK, "radio", f"silent members: {', '.join(silent)}" if silent else detail
         )

@@ -13,7 +13,9 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from motewatch.evaluation.verdicts import probabilities
 from motewatch.files import write_atomically
-from motewatch.models import Column, Model, Records, load_model
+from motewatch.models import Model, load_model
+from motewatch.records import Column
+from motewatch.records.values import Records
 from motewatch.tables import Table, read_table
 from motewatch.training import Options, train_model
 from motewatch.training.columns import describe_column
@@ -111,17 +113,8 @@ class MoteClassifier(ClassifierMixin, BaseEstimator):
             seed = check_random_state(seed).randint(1 << 30)
         hidden = None if self.hidden is None else tuple(self.hidden)
         normal = None if self.normal is None else _class_name(self.normal)
-        return Options(
-            self.model,
-            self.recipe,
-            int(seed),
-            float(self.effort),
-            self.aos,
-            self.epsilon,
-            hidden,
-            normal,
-            self.unknown_rate,
-        )
+        choices = (self.aos, self.epsilon, hidden, normal, self.unknown_rate)
+        return Options(self.model, self.recipe, int(seed), float(self.effort), *choices)
 
     def _scores(self, X: Any) -> NDArray[np.int8]:
         check_is_fitted(self)

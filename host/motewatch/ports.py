@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+import sys
 import time
 
 import serial
@@ -64,9 +65,13 @@ def _is_someones_terminal(name: str) -> bool:
     """Once an emulator stops, the next terminal window takes its port's name."""
     if not re.fullmatch(r"/dev/(pts/|ttys)\d+", os.path.realpath(name)) or not os.path.exists(name):
         return False
-    from motewatch.emulator.wires import takes_signals
+    if sys.platform != "win32":
+        import termios
 
-    return takes_signals(name)
+        # Ctrl-C is a signal in a terminal window, and never on the emulator's ports.
+        with open(os.open(name, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK), "rb") as terminal:
+            return bool(termios.tcgetattr(terminal)[3] & termios.ISIG)
+    return False
 
 
 def _explain(name: str, error: serial.SerialException) -> UserError:

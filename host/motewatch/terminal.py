@@ -1,6 +1,7 @@
 """Plain text for a terminal."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 from rich.cells import cell_len
 
@@ -23,3 +24,7 @@ def table_text(titles: Sequence[str], rows: Iterable[Sequence[object]], left: in
         ]
         lines.append("  ".join(cells).rstrip())
     return "\n".join(lines)
+
+
+def time_text(seconds: float | None) -> str:
+    return datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M:%S") if seconds else "never"

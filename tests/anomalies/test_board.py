@@ -11,12 +11,12 @@ from mote.anomaly import FAULTS, Detector
 from mote.anomaly_sampling import Sampler
 from motequant.mpy import BYTECODE, cross_compile
 from motewatch.anomalies import board_settings, detect
-from motewatch.anomalies.on_board import measure
 from motewatch.anomalies.simulation import simulate_field
 from motewatch.emulator import Emulator
-from motewatch.firmware import build_module
-from motewatch.firmware.thumb import to_thumb
+from motewatch.image.thumb import to_thumb
 from motewatch.repl import Repl
+from rigs.detector_on_board import measure
+from rigs.modules import build_module
 
 
 def feed(detector, row):

@@ -16,9 +16,10 @@ from motewatch.errors import UserError
 from motewatch.exchange.adopt import adopt
 from motewatch.exchange.c_header import c_header
 from motewatch.exchange.conversion import Choices, convert
-from motewatch.models import Column, load_model
+from motewatch.models import load_model
 from motewatch.profiling import profile
 from motewatch.profiling.subject import Subject
+from motewatch.records import Column
 from motewatch.tables import read_table
 from support import motewatch
 

@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from motewatch.addresses import Address
+from motewatch.service import running_console
 from motewatch.sink.hub import Sink
-from motewatch.sink.service import running_console
 from motewatch.site import Site
 from sinks import client
 

@@ -15,7 +15,7 @@ from mote.protocol import STORED, UPLOAD
 from motewatch.emulator import Emulator
 from motewatch.errors import UserError
 from motewatch.fieldtest.members import PlayedMembers
-from motewatch.flashing.enrol import Wishes
+from motewatch.flashing.enrol import EnrolOptions
 from motewatch.flashing.install import Request, flash
 from motewatch.sink.bridge import Bridge
 from motewatch.sink.hub import Sink
@@ -79,7 +79,7 @@ def test_restarting_the_broker_a_bridge_and_the_sink_loses_and_repeats_no_alert(
         for head in (1, 2):
             plan_cluster(site, head, range(100 * head, 100 * head + 16))
             board = stack.enter_context(Emulator("qemu-m0", heap_kb=48, uarts=1))
-            flash(site, board.port, Request(model(), Wishes(node=head)))
+            flash(site, board.port, Request(model(), EnrolOptions(node=head)))
             members[head] = stack.enter_context(closing(PlayedMembers(site, head, board.uart_ports[0])))
             command = (
                 "bridge",
@@ -118,7 +118,7 @@ def test_restarting_the_broker_a_bridge_and_the_sink_loses_and_repeats_no_alert(
 
         rollout = rollouts.order(site, catalog.add_model(site, model(seed=1)), soak=0)
         rollouts.follow(site, rollout, print)
-        assert [fleet.get(site, head)["model"] for head in (1, 2)] == [2, 2]
+        assert [fleet.get(site, head).model for head in (1, 2)] == [2, 2]
 
     alerts = site.db.execute("SELECT node, raised FROM alerts ORDER BY node").fetchall()
     assert [tuple(alert) for alert in alerts] == [(node, 1) for node in sorted(raised)]

@@ -9,13 +9,14 @@ import polars as pl
 from playwright.sync_api import expect
 
 from mote.packing import pack
-from motewatch.flashing.enrol import Wishes
+from motewatch.flashing.enrol import EnrolOptions
 from motewatch.flashing.install import Request
-from motewatch.loop.hosted import HostedHead
-from motewatch.models import Column, load_model
+from motewatch.models import load_model
+from motewatch.records import Column
 from motewatch.site import catalog, fleet
 from motewatch.tables import write_table
 from rig import cluster, eventually, one, traffic
+from rigs.hosted_head import HostedHead
 from sinks import add_alert, add_head, running_sink
 from support import motewatch
 
@@ -38,7 +39,7 @@ def test_an_attack_goes_from_a_board_to_the_page_and_a_better_model_goes_back(si
         records[np.argsort(-scores[:, deployed.classes.index(name)].astype(int), kind="stable")[:40]]
         for name in ("Normal", "Blackhole")
     )
-    request = Request(deployed, Wishes(node=1))
+    request = Request(deployed, EnrolOptions(node=1))
     with (
         cluster(site, request=request, window_seconds=2) as (board, members),
         running_sink(site, "--port", board.port) as sink,

@@ -10,10 +10,10 @@ import pytest
 from mote.text import text_code
 from motewatch.feeds import dump, eve
 from motewatch.feeds.eve import EveFeed
-from motewatch.loop import labels
-from motewatch.loop.hosted import HostedHead
-from motewatch.models import Column
-from motewatch.site.tables import table_names
+from motewatch.records import Column
+from motewatch.site import labels
+from motewatch.site.contents import table_names
+from rigs.hosted_head import HostedHead
 from sinks import add_alert, add_head
 from support import motewatch
 

@@ -3,9 +3,10 @@ import time
 import pytest
 
 from motewatch.errors import UserError
-from motewatch.loop import labels
-from motewatch.site.retention import DAY, Retention, trim
-from motewatch.site.tables import file_bytes, used_bytes
+from motewatch.site import labels
+from motewatch.site.contents import file_bytes, used_bytes
+from motewatch.site.retention import DAY, trim
+from motewatch.site.settings import Retention
 from rig import one
 from sinks import add_alert, add_head
 

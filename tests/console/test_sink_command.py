@@ -11,9 +11,9 @@ from hypothesis import given, strategies
 
 from motewatch.addresses import Address, parse_address
 from motewatch.errors import UserError
+from motewatch.service import running_console
 from motewatch.sink.hub import Sink
 from motewatch.sink.links import SerialLink
-from motewatch.sink.service import running_console
 from rig import eventually
 from sinks import add_alert, client, running_sink
 from support import ROOT, motewatch

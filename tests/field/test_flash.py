@@ -10,7 +10,7 @@ import serial
 
 from motewatch.emulator import Emulator
 from motewatch.errors import UserError
-from motewatch.flashing.enrol import Wishes
+from motewatch.flashing.enrol import EnrolOptions
 from motewatch.flashing.install import MAIN, Request, flash
 from motewatch.repl import Repl
 from motewatch.site import Site, fleet
@@ -97,7 +97,7 @@ def test_another_sites_board_is_not_taken_unasked(site, board, tmp_path):
     with pytest.raises(UserError, match="not a head of the site"), connected(other, board.port):
         pass
     assert running_model(site, board) == 1
-    flash(other, board.port, Request(model(), Wishes(take_over=True)))
+    flash(other, board.port, Request(model(), EnrolOptions(take_over=True)))
     assert running_model(other, board) == 1
 
 

@@ -6,12 +6,12 @@ import pytest
 from mote import wire
 from mote.protocol import RETRY_REPORT, ROUND
 from motewatch.emulator import Emulator
-from motewatch.flashing.enrol import Wishes
+from motewatch.flashing.enrol import EnrolOptions
 from motewatch.flashing.install import Request, flash
 from motewatch.repl import Repl
 from motewatch.sink.session import drain, serial_sink
 from motewatch.site import drills, fleet
-from motewatch.situation import situation
+from motewatch.site.situation import situation
 from motewatch.tables.known import WSN_DS_FEATURES
 from rig import Air, cluster, connected, eventually, model, one, plan_cluster, sure_record
 from support import ROOT, motewatch
@@ -22,7 +22,7 @@ HEAD = (ROOT / "examples/head.py").read_bytes()
 
 def start(stack, site, node, heap_kb=48, detector=None, main=None):
     board = stack.enter_context(Emulator("qemu-m0", heap_kb, uarts=2))
-    flash(site, board.port, Request(detector, Wishes(node=node), main=main))
+    flash(site, board.port, Request(detector, EnrolOptions(node=node), main=main))
     return board
 
 
@@ -73,7 +73,7 @@ def test_a_users_own_loop_gets_a_callback(site):
         b'print("node", node, "is accused:", kind)',
         b'with open("seen", "w") as f: f.write(repr((node, kind)))',
     )
-    with cluster(site, request=Request(model(), Wishes(node=1), main=main)) as (board, members):
+    with cluster(site, request=Request(model(), EnrolOptions(node=1), main=main)) as (board, members):
         for _ in range(3):
             members.report(12, sure_record("Blackhole"))
         with Repl(board.port) as repl:
@@ -100,7 +100,7 @@ def test_a_dead_head_is_replaced_and_a_member_moved_and_revoked_without_flashing
         eventually(lambda: records_of(site, sink, heads[1]) > 1)
 
         motewatch("fleet", "revoke", 11, "--site", site.folder)
-        eventually(lambda: heads[1].health()["roster_serial"] == fleet.get(site, 2)["roster"])
+        eventually(lambda: heads[1].health()["roster_serial"] == fleet.get(site, 2).roster)
         before, awake = records_of(site, sink, heads[1]), member.instructions
         eventually(lambda: member.instructions > awake + 5_000_000)
         assert records_of(site, sink, heads[1]) == before
@@ -147,7 +147,7 @@ def test_a_member_that_reports_too_fast_is_cut_off_for_the_round(site):
     ],
 )
 def test_claims_are_checked_against_witnesses_and_arrivals(site, witnesses, claims, arrived, expected):
-    request = Request(None, Wishes(node=1))
+    request = Request(None, EnrolOptions(node=1))
     with (
         cluster(site, range(10, 14), request) as (board, members),
         connected(site, board.port) as (sink, head),

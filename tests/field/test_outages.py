@@ -6,12 +6,12 @@ import time
 import numpy as np
 import pytest
 
-from motewatch.flashing.enrol import Wishes
+from motewatch.commands.common.status_text import situation_text
+from motewatch.flashing.enrol import EnrolOptions
 from motewatch.flashing.install import Request, flash
 from motewatch.repl import Repl
 from motewatch.sink.session import drain
-from motewatch.situation import situation
-from motewatch.situation_text import situation_text
+from motewatch.site.situation import situation
 from rig import BadCable, cluster, connected, eventually, model, one, soak, sure_record
 
 WITH_A_FAULT = b"""
@@ -83,7 +83,7 @@ def test_reports_wait_through_an_outage_and_a_reflash_and_keep_their_times(site)
         first = time.time()
         restart(board)
         raise_alert(members, 11)  # in a boot that the sink never hears
-        flash(site, board.port, Request(model(seed=1), Wishes(node=1)))
+        flash(site, board.port, Request(model(seed=1), EnrolOptions(node=1)))
         with connected(site, board.port) as (sink, head):
             drain(sink, head)
     alerts = site.db.execute("SELECT node, began, time_is_exact, model FROM alerts ORDER BY id").fetchall()
@@ -95,12 +95,12 @@ def test_reports_wait_through_an_outage_and_a_reflash_and_keep_their_times(site)
 
 def test_a_full_queue_drops_samples_before_alerts_and_counts_them(site):
     noise = np.random.default_rng(0).random((400, 15)).tolist()
-    request = Request(None, Wishes(node=1))
+    request = Request(None, EnrolOptions(node=1))
     with cluster(site, range(10, 50), request, queue_kb=24) as (board, members):
         for index, values in enumerate(noise):
             members.report(10 + index % 40, values)
         restart(board)  # so the count of losses must be on flash too
-        flash(site, board.port, Request(model(), Wishes(node=1)))
+        flash(site, board.port, Request(model(), EnrolOptions(node=1)))
         for node in range(10, 50):
             raise_alert(members, node)
         with connected(site, board.port) as (sink, head):
@@ -117,7 +117,7 @@ def test_a_full_queue_drops_samples_before_alerts_and_counts_them(site):
     [(b"raise KeyError('oops')", "KeyError('oops',)"), (b"while True: pass", "its watchdog fired")],
 )
 def test_the_head_recovers_from_an_exception_or_a_hang_and_says_why(site, fault, shown):
-    with cluster(site, request=Request(model(), Wishes(node=1), main=WITH_A_FAULT % fault)) as (
+    with cluster(site, request=Request(model(), EnrolOptions(node=1), main=WITH_A_FAULT % fault)) as (
         board,
         members,
     ):

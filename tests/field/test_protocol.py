@@ -12,9 +12,9 @@ from mote import protocol, wire
 from mote.packing import pack
 from mote.protocol import ALERT, ALERT_START, FRAME_LIMIT, LIAR, OUTDATED, PARCEL_START, STORED, UPLOAD
 from mote.stream import Unstuffer, stuff
+from motewatch.records.values import unpack_records
 from motewatch.sink.hub import Sink
 from motewatch.site import catalog, fleet
-from motewatch.site.records import unpack_records
 from rig import COLUMNS, one, soak
 
 frames = st.binary(min_size=1, max_size=FRAME_LIMIT)

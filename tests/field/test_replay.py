@@ -3,11 +3,11 @@ import polars as pl
 import pytest
 
 from mote.protocol import NO_NODE
-from motewatch import replay
 from motewatch.emulator import Emulator
 from motewatch.flashing.install import Request, flash
+from motewatch.records.values import unpack_records
+from motewatch.sink import replay
 from motewatch.sink.session import drain
-from motewatch.site.records import unpack_records
 from motewatch.tables import read_table
 from motewatch.training import Options
 from motewatch.training.study import train_on_table

@@ -4,7 +4,7 @@ from mote.protocol import ROUND
 from motewatch.sink.session import drain
 from motewatch.sink.updates import send_model
 from motewatch.site import catalog
-from motewatch.situation import situation
+from motewatch.site.situation import situation
 from rig import cluster, connected, model, one, sure_record
 
 MEMBERS = range(10, 30)

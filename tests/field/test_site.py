@@ -9,8 +9,9 @@ from motewatch.emulator import Emulator
 from motewatch.errors import UserError
 from motewatch.flashing import bundle
 from motewatch.flashing.install import Request, flash
+from motewatch.image.firmware import firmware_source
 from motewatch.ports import Port
-from motewatch.site import Site, catalog, fleet
+from motewatch.site import Site, catalog, fleet, rosters
 from motewatch.site.inventory import apply_inventory, read_inventory
 from rig import connected, model
 from support import ROOT, motewatch
@@ -32,7 +33,7 @@ def test_the_example_inventory_makes_a_fleet_whose_firmware_compiles(site):
     }
     for node, arch in [(1, "xtensawin"), (1, "rv32imc"), (1, "bytecode"), (10, "xtensawin")]:
         settings = bundle.settings_of(site, fleet.get(site, node), layout, 1 << 20, 100_000)
-        firmware = cross_compile(bundle.firmware_source(settings | places, arch), "mote", arch)
+        firmware = cross_compile(firmware_source(settings | places, arch), "mote", arch)
         assert b"espnow" in firmware and (b"change me" in firmware) == (node == 1)
         assert site.keys.to_bytes().split()[1] not in firmware.hex().encode()
 
@@ -60,7 +61,7 @@ def test_a_bad_inventory_is_refused_whole(site, tmp_path, text, message):
 def test_a_roster_shows_no_members_key(site):
     apply_inventory(site, read_inventory(INVENTORY))
     member = fleet.get(site, 10)
-    assert site.keys.report(10, member["generation"], member["term"]) not in fleet.roster_file(site, 1)
+    assert site.keys.report(10, member.generation, member.term) not in rosters.roster_file(site, 1)
 
 
 def test_a_backup_made_while_the_site_is_written_is_a_whole_site(site, tmp_path):

@@ -13,13 +13,14 @@ from filelock import FileLock
 from motequant.mpy import BYTECODE, cross_compile
 from motewatch.emulator.source import micropython_source
 from motewatch.flashing import bundle
-from motewatch.flashing.model_builds import model_builds
 from motewatch.flashing.probe import Installation
+from motewatch.image.firmware import firmware_source
+from motewatch.image.model_builds import model_builds
 from motewatch.sink.duties import Duties
 from motewatch.sink.hub import Sink
 from motewatch.sink.links import UdpLink
 from motewatch.sink.session import drain, wait_for_heads
-from motewatch.site import catalog, fleet
+from motewatch.site import catalog, fleet, rosters
 from motewatch.tables.known import WSN_DS_FEATURES
 from rig import eventually, model, one, plan_cluster, sure_record
 
@@ -51,7 +52,7 @@ def install(site, node, folder):
     """What `flash` puts on a board, in a folder."""
     board, home = fleet.get(site, node), folder / "mote"
     home.mkdir(parents=True)
-    layout = bundle.choose_layout(site, fleet.get(site, board["head"] or node), None)
+    layout = bundle.choose_layout(site, fleet.get(site, board.head or node), None)
     settings = bundle.settings_of(site, board, layout, 1 << 20, 1 << 20)
     settings |= {
         "HOME": "mote",
@@ -60,16 +61,16 @@ def install(site, node, folder):
         "WATCHDOG_CONTROL": 0,
         "STATE": "mote/s",
     }
-    (home / "a.mpy").write_bytes(cross_compile(bundle.firmware_source(settings, BYTECODE), "mote", BYTECODE))
-    (home / "__init__.py").write_bytes(Installation("", node, 1, "a").pointer(board["role"]))
-    if board["role"] == "head":
+    (home / "a.mpy").write_bytes(cross_compile(firmware_source(settings, BYTECODE), "mote", BYTECODE))
+    (home / "__init__.py").write_bytes(Installation("", node, 1, "a").pointer(board.role))
+    if board.role == "head":
         build = next(
             model_builds(
                 model(), catalog.add_model(site, model()), catalog.get_layout(site, layout), BYTECODE
             )
         )
         (home / "a0.mpy").write_bytes(build.file)
-        (home / "aroster").write_bytes(fleet.roster_file(site, node))
+        (home / "aroster").write_bytes(rosters.roster_file(site, node))
 
 
 def free_port():

@@ -8,11 +8,11 @@ import pytest
 
 from mote.protocol import BEGIN, CHUNK, MODEL_TARGET, NO_NODE
 from motequant.mpy import cross_compile
-from motewatch import replay
 from motewatch.emulator import Emulator
 from motewatch.errors import UserError
 from motewatch.flashing.install import Request, flash
-from motewatch.flashing.model_builds import model_builds
+from motewatch.image.model_builds import model_builds
+from motewatch.sink import replay
 from motewatch.sink.session import drain, serial_sink, wait_for_heads
 from motewatch.sink.updates import Refused, send_model, transfer, update_header
 from motewatch.site import catalog, rollouts

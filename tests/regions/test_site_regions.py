@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from mote.packing import pack
-from motewatch.models import Column
+from motewatch.records import Column
 from motewatch.regions.site import site_forecast
 from motewatch.simulator import Attack, Settings, layout, simulate
 from motewatch.site import Site, catalog

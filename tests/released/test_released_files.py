@@ -2,11 +2,14 @@
 
 import csv
 import json
+import pkgutil
 import time
 from contextlib import ExitStack
 
 import pytest
+import typer
 
+from motewatch.cli import build_app
 from motewatch.emulator import Emulator
 from motewatch.feeds.dump import dump_table
 from motewatch.models import load_model
@@ -111,3 +114,18 @@ def test_boards_deliver_their_queue_and_the_rollout_goes_on(is_flashed_again, tm
         member.power_on()
         reading = "SELECT channel || ' ' || value FROM readings WHERE node = 11 AND time > ?"
         assert eventually(lambda: (drain(sink, head), one(site, reading, began - 5))[1]) == "temperature 21.5"
+
+
+def test_every_command_and_option_is_still_there():
+    for line in (RELEASED / "commands.txt").read_text().splitlines():
+        command, words = typer.main.get_command(build_app()), line.split()
+        while words and not words[0].startswith("-"):
+            command = command.commands[words.pop(0)]
+        assert set(words) <= {
+            name for option in command.params for name in option.opts + option.secondary_opts
+        }
+
+
+def test_every_python_name_of_the_manual_is_still_there():
+    for name in (RELEASED / "python-names.txt").read_text().split():
+        assert pkgutil.resolve_name(name)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mote.text import text_code
-from motewatch.models import Column
+from motewatch.records import Column
 from motewatch.training import Options, train_model
 
 COLUMNS = (

@@ -11,9 +11,9 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from motewatch.errors import UserError
-from motewatch.models import Column
-from motewatch.rules import classifier
-from motewatch.rules.conditions import matches
+from motewatch.models.rules import classifier
+from motewatch.models.rules.conditions import matches
+from motewatch.records import Column
 from motewatch.rules.estimator import RuleClassifier
 from motewatch.rules.items import paper_items
 from motewatch.rules.mining import Miner

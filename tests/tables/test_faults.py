@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from motewatch.errors import UserError
-from motewatch.models import Column
+from motewatch.records import Column
 from motewatch.tables import limits, read_table
 
 ROWS = "".join(f"{row},{row}.5,ok\n" for row in range(1500))

@@ -14,7 +14,7 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from motewatch.models import Column
+from motewatch.records import Column
 from motewatch.tables import read_table
 from motewatch.training import Options, train_model
 from support import motewatch

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from motewatch.models import Column
+from motewatch.records import Column
 from motewatch.tables import known, read_table
 from support import shared
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from mote.text import text_code
 from motequant.encoding import COLD, HOT, encode, order_keys
-from motewatch.models import Column
+from motewatch.records import Column
 from motewatch.training.inputs import MAX_KNOTS, fisher_scores, fit_encoding, linear_curve
 from motewatch.training.options import Examples
 

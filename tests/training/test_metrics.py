@@ -8,7 +8,7 @@ from sklearn import metrics as oracle
 
 from motewatch.evaluation.metrics import measure
 from motewatch.evaluation.verdicts import margins
-from motewatch.models import Column
+from motewatch.records import Column
 
 
 def measured(classes, verdicts, labels, records=None):

@@ -13,8 +13,9 @@ from motequant.encoding import Curve, OneHot
 from motequant.errors import ModelError
 from motequant.write import Dense, Grid, write_network
 from motewatch.errors import UserError
-from motewatch.models import Column, model_from_bytes
+from motewatch.models import model_from_bytes
 from motewatch.models.network import NetworkModel
+from motewatch.records import Column
 
 BARE = write_network(
     3, Grid(1 / 128, 0), [Dense(np.float32([[1, 2, 0], [0, -1, 2]]), np.float32([0, 1]), Grid(0.05, 0))]

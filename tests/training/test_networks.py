@@ -14,7 +14,8 @@ from motequant.mpy import cross_compile
 from motewatch.emulator import Emulator
 from motewatch.errors import UserError
 from motewatch.evaluation.metrics import measure
-from motewatch.models import Column, model_from_bytes
+from motewatch.models import model_from_bytes
+from motewatch.records import Column
 from motewatch.repl import Repl
 from motewatch.training import Options, train_model
 from motewatch.training.networks.network import Network

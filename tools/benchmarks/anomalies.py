@@ -256,7 +256,7 @@ def stages(shared: Path) -> None:
 
 
 def boards(_: Path) -> None:
-    from motewatch.anomalies.on_board import measure
+    from rigs.detector_on_board import measure
 
     readings = simulate_field(300, groups=1, size=20, seed=104)
     readings[200:, 3] += 10 * NOISE

@@ -14,10 +14,10 @@ from motequant import lower, run_numpy
 from motequant.encoding import encode
 from motequant.tflite import read
 from motewatch.boards import find_board
-from motewatch.models import Column
 from motewatch.models.network import NetworkModel
 from motewatch.profiling import Profile, profile
 from motewatch.profiling.subject import Subject
+from motewatch.records import Column
 from motewatch.tables import known, read_table
 
 BOARDS = ("qemu-m0", "qemu-m3", "qemu-m4")

@@ -16,7 +16,7 @@ from measuring import MOTEWATCH, Cost, cost_of, print_head, print_row, run_secti
 from sink_site import fill, make_site
 
 from motewatch.anomalies.simulation import simulate_field
-from motewatch.arguments import DEFAULT_SITE
+from motewatch.commands.common.arguments import DEFAULT_SITE
 from motewatch.emulator import Emulator
 from motewatch.simulator import Settings, simulate
 from motewatch.site import Site

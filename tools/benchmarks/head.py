@@ -11,17 +11,17 @@ import numpy as np
 import serial
 
 from mote.protocol import FLUSH, ROUND
-from motewatch import replay
 from motewatch.emulator import Emulator, count_instructions
 from motewatch.fieldtest.members import PlayedMembers
-from motewatch.firmware import build_module
-from motewatch.flashing.enrol import Wishes
+from motewatch.flashing.enrol import EnrolOptions
 from motewatch.flashing.install import Request, flash
 from motewatch.models import Model, load_model
 from motewatch.repl import Repl
+from motewatch.sink import replay
 from motewatch.sink.session import drain, serial_sink, wait_for_heads
 from motewatch.site import Site, fleet
 from motewatch.tables import Table, read_table
+from rigs.modules import build_module
 
 
 @contextmanager
@@ -98,10 +98,10 @@ def a_day(model: Model, table: Table, members: int = 30, rounds: int = 60) -> No
         for node in range(1, members + 1):
             fleet.add(site, node, "member")
             fleet.move(site, node, 1000)
-        flash(site, board.port, Request(model, Wishes(node=1000)))
+        flash(site, board.port, Request(model, EnrolOptions(node=1000)))
         for is_heard in (True, False):
             _head_day(site, board, records, is_heard)
-        flash(site, mote.port, Request(None, Wishes(node=1)))
+        flash(site, mote.port, Request(None, EnrolOptions(node=1)))
         _member_day(mote, board, [column.name for column in model.columns], records[0][1])
 
 

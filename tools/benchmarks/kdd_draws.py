@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.models import Column, Records
+from motewatch.records import Column
+from motewatch.records.values import Records
 from motewatch.tables import known, read_table
 
 CLASSES = ("normal", "dos", "u2r", "r2l", "probe")

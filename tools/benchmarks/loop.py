@@ -15,10 +15,10 @@ from measuring import SEEDS, WSN_DS, print_head, print_row, run_sections, timed
 
 from motewatch import simulator
 from motewatch.emulator import Emulator
-from motewatch.loop import labels
-from motewatch.loop.drift import describe_fit
-from motewatch.loop.truth import Stream
-from motewatch.site import Site, catalog, drills, fleet
+from motewatch.labelling.ground_truth import Stream
+from motewatch.site import Site, catalog, drills, fleet, labels
+from motewatch.site.fits import describe_fit
+from motewatch.site.records import Span
 from motewatch.tables import read_table, write_table
 from motewatch.training import Options, train_model
 
@@ -141,7 +141,7 @@ def from_nothing(shared: Path) -> None:
             for node, attack in enumerate(simulator.ATTACKS * 6, start=2):
                 _drill(loop, replace(network, rounds=20, seed=100 * seed + node), node, attack)
             drilled = labels.summary(loop.site)["labelled"]
-            labels.label_span(loop.site, "Normal", labels.Span())
+            labels.label_span(loop.site, "Normal", Span())
             loop.retrain()
             # Other attackers, a fifth of the nodes, who come and go.
             found = score(loop.head.model, _simulated(replace(network, rounds=1000, seed=seed + 50)))
@@ -192,7 +192,7 @@ def across(shared: Path) -> None:
 
 def _state_after(loop: Rig, stream: Stream) -> str:
     loop.head.feed(stream.records, stream.nodes)
-    return (describe_fit(loop.site.db, loop.head.node, 1) or {})["state"]
+    return (describe_fit(loop.site, loop.head.node, 1) or {})["state"]
 
 
 def poison(shared: Path) -> None:

@@ -13,17 +13,18 @@ from measuring import WSN_DS
 from numpy.typing import NDArray
 
 from motewatch.evaluation.metrics import Metrics, measure
-from motewatch.loop.hosted import HostedHead
-from motewatch.loop.material import Sources
-from motewatch.loop.retraining import retrain
-from motewatch.loop.truth import Stream
-from motewatch.models import Column, Model
+from motewatch.labelling.ground_truth import Stream
+from motewatch.models import Model
+from motewatch.records import Column
+from motewatch.retraining.candidate import retrain
+from motewatch.retraining.training_set import Sources
 from motewatch.site import Site, catalog
 from motewatch.tables import Table, read_table
 from motewatch.tables.known import WSN_DS_FEATURES
 from motewatch.training import Options
 from motewatch.training.splits import random_split
 from motewatch.training.study import train_on_table
+from rigs.hosted_head import HostedHead
 
 COLUMNS = tuple(map(Column, WSN_DS_FEATURES))
 

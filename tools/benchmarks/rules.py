@@ -15,16 +15,16 @@ from sklearn.tree import DecisionTreeClassifier
 
 from motequant.mpy import cross_compile
 from motewatch.emulator import Emulator, count_instructions
-from motewatch.models import Column, Records
-from motewatch.models.rules import RuleModel
+from motewatch.models.rules import RuleModel, classifier
+from motewatch.models.rules.conditions import INTRUSION, Rule, matches
+from motewatch.models.rules.schema import UNKNOWN
+from motewatch.records import Column
+from motewatch.records.values import Records
 from motewatch.repl import Repl
-from motewatch.rules import classifier
-from motewatch.rules.conditions import INTRUSION, Rule, matches
 from motewatch.rules.fitting import fit_classifier
 from motewatch.rules.items import paper_items
 from motewatch.rules.mining import Miner
 from motewatch.rules.pools import NO_ITEM
-from motewatch.rules.schema import UNKNOWN
 from motewatch.rules.settings import BEST, PAPER, Settings
 from motewatch.rules.trainer import train_rules
 from motewatch.tables import known, read_table

@@ -26,7 +26,7 @@ from sink_heads import Crowd, member
 from sink_site import fill, make_site, traffic
 
 from motewatch.site import Site, catalog
-from motewatch.site.tables import table_names, used_bytes
+from motewatch.site.contents import table_names, used_bytes
 from motewatch.terminal import table_text
 
 TARGET_RATE = 10_000

@@ -44,13 +44,13 @@ class Head:
             window = struct.pack(protocol.WINDOW_BODY, 10, WINDOW_RECORDS, 250 * WINDOW_RECORDS)
             self.outbox.add(ELEMENT_LANE, protocol.COUNTS, counts, True)
             self.outbox.add(ELEMENT_LANE, protocol.WINDOW, window)
-            self.outbox.seal(ELEMENT_LANE)
+            self.outbox.close_parcel(ELEMENT_LANE)
         if self.outbox.waiting:
             self.outbox.save()
 
     def alert(self, node: int, kind: int, packed: bytes) -> None:
         self.outbox.add(ALERT_LANE, protocol.ALERT, struct.pack(protocol.ALERT_START, node, kind, 1) + packed)
-        self.outbox.seal(ALERT_LANE)
+        self.outbox.close_parcel(ALERT_LANE)
 
     def poll(self, now: float) -> None:
         if self.parcels and (not self.first_sequence or now - self.sent_at > RETRY_SECONDS):
@@ -104,7 +104,7 @@ class Crowd:
                     head.poll(now)
             self.listen()
         for head in self.heads.values():
-            head.outbox.seal(SAMPLE_LANE)
+            head.outbox.close_parcel(SAMPLE_LANE)
             head.outbox.save()
         self.drain()
         return offered

@@ -7,7 +7,7 @@ from pathlib import Path
 from sink_heads import MEMBERS, member
 
 from mote.packing import pack
-from motewatch.models import Column
+from motewatch.records import Column
 from motewatch.simulator import Settings, simulate
 from motewatch.site import Site, catalog
 from motewatch.tables import read_table

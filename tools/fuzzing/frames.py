@@ -23,12 +23,12 @@ from mote.protocol import ALERT_LANE, BOOT, FRAME_LIMIT, LANES, PAYLOAD_LIMIT, R
 from mote.stream import Unstuffer, stuff
 from mote.watch import Watch
 from motewatch.anomalies import board_settings
-from motewatch.flashing.model_builds import places
-from motewatch.models import Column
+from motewatch.commands.common.status_text import situation_text
+from motewatch.image.model_builds import places
+from motewatch.records import Column
 from motewatch.sink.hub import Sink
-from motewatch.site import Site, catalog, fleet
-from motewatch.situation import situation
-from motewatch.situation_text import situation_text
+from motewatch.site import Site, catalog, fleet, rosters
+from motewatch.site.situation import situation
 from motewatch.training import Options, train_model
 
 HEAD, BOOT_NUMBER, MEMBERS = 1, 1, range(10, 16)
@@ -71,8 +71,8 @@ class Network:
         for node in MEMBERS:
             fleet.add(site, node, "member")
             fleet.move(site, node, HEAD)
-        (folder / "aroster").write_bytes(fleet.roster_file(site, HEAD))
-        self.generation = fleet.get(site, HEAD)["generation"]
+        (folder / "aroster").write_bytes(rosters.roster_file(site, HEAD))
+        self.generation = fleet.get(site, HEAD).generation
         pretend(
             folder,
             UPDATE_KEY=site.keys.update(HEAD, self.generation),

@@ -15,8 +15,9 @@ from fuzzing.mutation import FLOATS, mutate, mutate_tree
 from motequant import tflite
 from motequant.errors import ModelError
 from motewatch.errors import UserError
-from motewatch.models import Column, model_from_bytes
+from motewatch.models import model_from_bytes
 from motewatch.models.network import METADATA_NAME
+from motewatch.records import Column
 from motewatch.training import Options, train_model
 
 FAMILIES = ("mlp", "cnn", "rnn", "rules")

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from motewatch.errors import UserError
-from motewatch.names import label_key
+from motewatch.records.classes import label_key
 from motewatch.tables import Table
 
 MOST_NODES = 20_000

@@ -53,12 +53,9 @@ def suspect_frame(
 ) -> pl.DataFrame:
     """One row for each node that `localise` names in each window."""
     named = [(start, node) for start in range(0, len(found.kinds), WINDOW) for node in localise(found, start)]
-    return pl.DataFrame(
-        {
-            "node": pl.Series([recording.nodes[node] for _, node in named], dtype=pl.String),
-            **_span(recording, [start for start, _ in named], [start + WINDOW for start, _ in named]),
-        }
-    )
+    nodes, starts = [recording.nodes[node] for _, node in named], [start for start, _ in named]
+    span = _span(recording, starts, [start + WINDOW for start in starts])
+    return pl.DataFrame({"node": pl.Series(nodes, dtype=pl.String), **span})
 
 
 def summary(verdicts: pl.DataFrame, alerts: pl.DataFrame) -> str:

@@ -1,11 +1,16 @@
-"""`motewatch anomalies`."""
-
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
+
+from motewatch.commands.common.arguments import (
+    STDOUT,
+    DayFirst,
+    Output,
+)
+from motewatch.files import check_outputs
 
 app = typer.Typer()
 
@@ -23,17 +28,13 @@ def anomalies(
     value: Annotated[
         list[str] | None, Option(help="A column of readings; repeat for more. [default: value]")
     ] = None,
-    output: Annotated[Path, Option("--output", "-o", help="CSV or Parquet; - is standard output.")] = Path(
-        "-"
-    ),
+    output: Output = STDOUT,
     false_alarms: Annotated[float, Option(help="The share of sound readings that may alarm.")] = 0.01,
     positions: Annotated[Path | None, Option(help="A table of node, x, y, to choose neighbours by.")] = None,
     period: Annotated[
         float | None, Option(help="Time between readings (seconds, for dates). [default: measured]")
     ] = None,
-    day_first: Annotated[
-        bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
-    ] = None,
+    day_first: DayFirst = None,
     alerts: Annotated[Path | None, Option(help="Write the persistent faults to this table.")] = None,
     suspects: Annotated[Path | None, Option(help="Write each 50 epochs' suspects to this table.")] = None,
     localise: Annotated[Localisation, Option(help="How --suspects are found.")] = Localisation.COUNTS,
@@ -49,8 +50,7 @@ def anomalies(
     from motewatch.anomalies import by_counts, by_dislocation, detect, report
     from motewatch.anomalies.grid import snap_channels
     from motewatch.anomalies.recording import Recording
-    from motewatch.arguments import say
-    from motewatch.outputs import check_outputs
+    from motewatch.commands.common.arguments import say
     from motewatch.tables import read_table, write_table
 
     check_outputs([output, alerts, suspects, plot], inputs=[*data, *filter(None, [positions])])

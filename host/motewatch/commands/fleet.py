@@ -1,21 +1,28 @@
+import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Argument, Option
 
-from motewatch.arguments import DEFAULT_SITE, SiteFolder
+from motewatch.commands.common.arguments import (
+    DEFAULT_SITE,
+    AsJson,
+    SiteFolder,
+)
+from motewatch.site import Site, fleet
+from motewatch.terminal import table_text
 
 app = typer.Typer()
 fleet_app = typer.Typer(invoke_without_command=True, rich_markup_mode=None)
 app.add_typer(fleet_app, name="fleet")
 
-Node = Annotated[int, typer.Argument(help="The board's number.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Node = Annotated[int, Argument(help="The board's number.")]
 _FIELDS = ("node", "role", "name", "head", "board", "unique_id", "model", "state")
 
 
 @fleet_app.callback()
-def fleet(context: typer.Context, site: SiteFolder = DEFAULT_SITE, as_json: AsJson = False) -> None:
+def choose_site(context: typer.Context, site: SiteFolder = DEFAULT_SITE, as_json: AsJson = False) -> None:
     """List, add, move, replace and revoke boards."""
     # So that --site may also stand before the subcommand.
     context.default_map = {context.invoked_subcommand or "": {"site": site}}
@@ -26,10 +33,6 @@ def fleet(context: typer.Context, site: SiteFolder = DEFAULT_SITE, as_json: AsJs
 @fleet_app.command("list")
 def list_boards(site: SiteFolder = DEFAULT_SITE, as_json: AsJson = False) -> None:
     """List the site's boards."""
-    import json
-
-    from motewatch.site import Site, fleet
-    from motewatch.terminal import table_text
 
     boards = fleet.listing(Site(site))
     rows = [["" if board[field] is None else board[field] for field in _FIELDS] for board in boards]
@@ -38,11 +41,8 @@ def list_boards(site: SiteFolder = DEFAULT_SITE, as_json: AsJson = False) -> Non
 
 
 @fleet_app.command()
-def apply(
-    inventory: Annotated[Path, typer.Argument(help="A TOML file.")], site: SiteFolder = DEFAULT_SITE
-) -> None:
+def apply(inventory: Annotated[Path, Argument(help="A TOML file.")], site: SiteFolder = DEFAULT_SITE) -> None:
     """Add and update the boards that an inventory names."""
-    from motewatch.site import Site
     from motewatch.site.inventory import apply_inventory, read_inventory
 
     read = read_inventory(inventory)
@@ -57,12 +57,10 @@ def apply(
 @fleet_app.command()
 def move(
     node: Node,
-    head: Annotated[int, typer.Option("--head", "--to", help="The member's new head.")],
+    head: Annotated[int, Option("--head", "--to", help="The member's new head.")],
     site: SiteFolder = DEFAULT_SITE,
 ) -> None:
     """Give a member to another head, without flashing it."""
-    from motewatch.site import Site, fleet
-
     fleet.move(Site(site), node, head)
     typer.echo(f"Member {node} is now head {head}'s. The running sink tells the boards.")
 
@@ -70,8 +68,6 @@ def move(
 @fleet_app.command()
 def replace(node: Node, site: SiteFolder = DEFAULT_SITE) -> None:
     """Shut out a dead or lost board, and keep its place for a new one."""
-    from motewatch.site import Site, fleet
-
     fleet.replace(Site(site), node)
     typer.echo(f"The old board is shut out. Flash the new one with `motewatch flash --node {node}`.")
 
@@ -79,7 +75,5 @@ def replace(node: Node, site: SiteFolder = DEFAULT_SITE) -> None:
 @fleet_app.command()
 def revoke(node: Node, site: SiteFolder = DEFAULT_SITE) -> None:
     """Shut out a board for good."""
-    from motewatch.site import Site, fleet
-
     fleet.revoke(Site(site), node)
     typer.echo(f"Node {node} is revoked. The running sink tells the boards.")

@@ -1,12 +1,18 @@
-"""`motewatch label`."""
-
+import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from motewatch.arguments import DEFAULT_SITE, SiteFolder
+from motewatch.commands.common.arguments import (
+    DEFAULT_SITE,
+    AsJson,
+    SiteFolder,
+)
+from motewatch.errors import UserError
+from motewatch.site import Site
+from motewatch.site.records import Span
 
 app = typer.Typer()
 
@@ -39,20 +45,15 @@ def label(
     sheet: Annotated[Path | None, Option("--import", help="Read that table back, with its labels.")] = None,
     batches: Annotated[bool, Option("--batches", help="List the batches of labels.")] = False,
     undo: Annotated[str | None, Option(metavar="BATCH", help="Undo a batch: its number, or last.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """List the records that heads sent up, most informative first, and label them."""
-    import json
-
-    from motewatch.errors import UserError
-    from motewatch.loop import label_jobs as jobs
-    from motewatch.loop import labels
-    from motewatch.site import Site
+    from motewatch.commands.common import labelling
 
     if sum(job not in (None, False) for job in (name, interactive, export, sheet, batches, undo)) > 1:
         raise UserError("Give only one of a class, --interactive, --export, --import, --batches and --undo.")
-    opened, span = Site(site), jobs.span_of(node or [], head, since, until)
-    is_narrowed = span != labels.Span()
+    opened, span = Site(site), labelling.span_of(node or [], head, since, until)
+    is_narrowed = span != Span()
     if record and (name is None or is_narrowed):
         raise UserError("--record takes a class and no span, as in `motewatch label Normal --record 12`.")
     if is_narrowed and (sheet or batches or undo is not None):
@@ -60,17 +61,17 @@ def label(
     if name is not None and (limit or not (record or is_narrowed or everything)):
         raise UserError("Say which records to label: --record, --node, --from and --until, or --all.")
     if name is not None:
-        result = jobs.give(opened, name, record, span)
+        result = labelling.give(opened, name, record, span)
     elif sheet:
-        result = jobs.take_sheet(opened, sheet)
+        result = labelling.take_sheet(opened, sheet)
     elif undo is not None:
-        result = jobs.undo(opened, undo)
+        result = labelling.undo(opened, undo)
     elif batches:
-        result = jobs.list_batches(opened, limit or 50)
+        result = labelling.list_batches(opened, limit or 50)
     elif export:
-        result = jobs.export(opened, export, limit or _MOST, span, everything)
+        result = labelling.export(opened, export, limit or _MOST, span, everything)
     elif interactive:
-        result = jobs.ask(opened, limit or 200, span)
+        result = labelling.ask(opened, limit or 200, span)
     else:
-        result = jobs.list_records(opened, limit or 20, span, everything)
+        result = labelling.list_records(opened, limit or 20, span, everything)
     typer.echo(json.dumps(result.data, indent=2) if as_json else result.text, err=export is not None)

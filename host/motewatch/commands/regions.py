@@ -1,5 +1,4 @@
-"""`motewatch regions` and `motewatch forecast`."""
-
+import json
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +6,17 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from motewatch.arguments import DEFAULT_SITE, SiteFolder, say
+from motewatch.commands.common.arguments import (
+    DEFAULT_SITE,
+    AsJson,
+    DayFirst,
+    SiteFolder,
+    say,
+)
+from motewatch.errors import UserError
+from motewatch.files import check_outputs
+from motewatch.site import Site
+from motewatch.terminal import printable
 
 app = typer.Typer()
 
@@ -61,19 +70,16 @@ def regions(
     seed: Annotated[int, Option(min=0, max=2**31 - 1)] = 0,
 ) -> None:
     """Cut a network into connected regions, and rank the ones that are alike."""
-    from motewatch.outputs import check_outputs
     from motewatch.regions import Borrowing, Similarity, build_profile, cut, imbalance, read_topology, report
     from motewatch.regions.profile import profile_frame
     from motewatch.regions.reading import add_facts
     from motewatch.tables import write_table
-    from motewatch.terminal import printable
 
     check_outputs([output, profiles, ranking, plot], inputs=filter(None, [topology, facts]))
     if topology:
         network = read_topology(topology, kind, radio_range)
     else:
         from motewatch.regions.site import site_topology
-        from motewatch.site import Site
 
         network = site_topology(Site(site))
     parts = cut(add_facts(network, facts) if facts else network, size, seed)
@@ -103,7 +109,7 @@ def forecast(
         list[Path] | None, Argument(help="Tables of records over time. By default, the site.")
     ] = None,
     output: Output = None,
-    as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+    as_json: AsJson = False,
     site: SiteFolder = DEFAULT_SITE,
     target: Annotated[Target, Option(help="The risk of an attack, or the level of damage.")] = Target.attack,
     window: Annotated[
@@ -131,16 +137,10 @@ def forecast(
     normal: Annotated[str | None, Option(metavar="LABEL", help="The label that is no attack.")] = None,
     damage: Annotated[str | None, Option(metavar="COL", help="Forecast this column's level.")] = None,
     drop: Annotated[list[str] | None, Option(metavar="COL", help="A column that is no feature.")] = None,
-    day_first: Annotated[
-        bool | None, Option("--day-first/--month-first", help="How dates are written.")
-    ] = None,
+    day_first: DayFirst = None,
 ) -> None:
     """Forecast each region's next window, and estimate the present where there is no detector."""
-    import json
-
     from motewatch import regions
-    from motewatch.errors import UserError
-    from motewatch.outputs import check_outputs
     from motewatch.regions import reading, report
     from motewatch.tables import read_table, write_table
 
@@ -157,7 +157,6 @@ def forecast(
         raise UserError("A topology, node facts and columns go with a table. Name one, or leave them out.")
     else:
         from motewatch.regions.site import forecast_site
-        from motewatch.site import Site
 
         outlook = forecast_site(Site(site), question, given, size, window)
     if output:

@@ -1,10 +1,17 @@
-"""`motewatch rules`."""
-
+import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
+
+from motewatch.commands.common.arguments import (
+    STDOUT,
+    AsJson,
+    Output,
+    Tables,
+)
+from motewatch.files import check_outputs
 
 app = typer.Typer()
 
@@ -14,11 +21,9 @@ def rules(
     model: Annotated[Path, Argument(help="A file from `train --model rules`.")],
     label: Annotated[str | None, Option("--class", help="Only the rules for this class.")] = None,
     top: Annotated[int | None, Option(min=1, help="Only this many of each class's strongest.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Print a model's rules, with their support, confidence and chi-square."""
-    import json
-
     from motewatch.rules.listing import choose_rules, load_rules, rules_text
 
     chosen = choose_rules(load_rules(model).rules, label, top)
@@ -28,11 +33,10 @@ def rules(
 @app.command()
 def explain(
     model: Annotated[Path, Argument(help="A file from `train --model rules`.")],
-    data: Annotated[list[Path], Argument(help="Tables with the model's columns.")],
-    output: Annotated[Path, Option("--output", "-o", help="CSV or Parquet; - is stdout.")] = Path("-"),
+    data: Tables,
+    output: Output = STDOUT,
 ) -> None:
     """Write each row's verdict, and the strongest rule for that verdict which the row meets."""
-    from motewatch.outputs import check_outputs
     from motewatch.rules.listing import load_rules, reasons
     from motewatch.tables import read_table, write_table
 

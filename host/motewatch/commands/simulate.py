@@ -1,10 +1,10 @@
-"""`motewatch simulate`."""
-
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
+
+from motewatch.files import check_outputs
 
 app = typer.Typer()
 
@@ -41,7 +41,6 @@ def simulate(
 ) -> None:
     """Simulate a LEACH network under attack, and write its records in WSN-DS's columns."""
     from motewatch import simulator
-    from motewatch.outputs import check_outputs
     from motewatch.tables import write_table
     from motewatch.tables.known import WSN_DS_LABEL
 

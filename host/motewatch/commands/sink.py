@@ -1,10 +1,20 @@
+"""The commands that run on a gateway until they are stopped."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Option
 
-from motewatch.arguments import DEFAULT_SITE, SiteFolder, say
-from motewatch.sink import gateway
+from motewatch.addresses import parse_address
+from motewatch.commands.common import gateway
+from motewatch.commands.common.arguments import (
+    DEFAULT_SITE,
+    SiteFolder,
+    say,
+)
+from motewatch.commands.common.stopping import until_stopped
+from motewatch.site import Site
 
 app = typer.Typer()
 
@@ -14,15 +24,13 @@ def sink(
     port: gateway.Ports = None,
     udp: gateway.Udp = None,
     baud: gateway.Baud = 115200,
-    listen: Annotated[
-        str, typer.Option(metavar="HOST:PORT", help="The console's address.")
-    ] = "127.0.0.1:8750",
+    listen: Annotated[str, Option(metavar="HOST:PORT", help="The console's address.")] = "127.0.0.1:8750",
     certificate: Annotated[
         Path | None,
-        typer.Option("--cert", help="Serve HTTPS, with the certificate and key in this PEM file."),
+        Option("--cert", help="Serve HTTPS, with the certificate and key in this PEM file."),
     ] = None,
     rules: Annotated[
-        Path | None, typer.Option(help="Rules that explain alerts. [default: the site's newest]")
+        Path | None, Option(help="Rules that explain alerts. [default: the site's newest]")
     ] = None,
     site: SiteFolder = DEFAULT_SITE,
     mqtt: Annotated[str | None, gateway.MQTT] = None,
@@ -34,14 +42,11 @@ def sink(
     """Store what heads report, and serve the console, until stopped."""
     from contextlib import ExitStack, closing
 
-    from motewatch.addresses import parse_address
     from motewatch.console.server import DEFAULT_ADDRESS
+    from motewatch.service import running_console
     from motewatch.sink.duties import Duties
     from motewatch.sink.hub import Sink
     from motewatch.sink.mqtt import MqttLink, parse_broker
-    from motewatch.sink.service import running_console
-    from motewatch.site import Site
-    from motewatch.stopping import until_stopped
 
     opened, address = Site(site), parse_address(listen, DEFAULT_ADDRESS.port)
     with until_stopped() as wait_for_signal, ExitStack() as stack:
@@ -61,18 +66,28 @@ def sink(
 
 
 @app.command()
-def dump(
-    table: Annotated[str, typer.Argument(help="Such as alerts, records, readings or timeline.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A .csv, .csv.gz or .parquet file.")] = Path(
-        "-"
-    ),
-    site: SiteFolder = DEFAULT_SITE,
+def bridge(
+    mqtt: Annotated[str, gateway.MQTT],
+    port: gateway.Ports = None,
+    udp: gateway.Udp = None,
+    baud: gateway.Baud = 115200,
+    name: Annotated[str | None, Option(help="Its name in topics. [default: the host's]")] = None,
+    password_file: gateway.PasswordFile = None,
+    authority: gateway.Authority = None,
+    client_certificate: gateway.ClientCertificate = None,
+    wait: gateway.Wait = False,
 ) -> None:
-    """Write one of the site's tables as CSV or Parquet. The sink may keep running."""
-    from motewatch.feeds.dump import dump_table
-    from motewatch.outputs import check_outputs
-    from motewatch.site import Site
+    """Relay between this machine's boards and a sink elsewhere, through an MQTT broker."""
+    from motewatch.ports import find_port
+    from motewatch.sink.bridge import Bridge
+    from motewatch.sink.mqtt import parse_broker
 
-    opened = Site(site)
-    check_outputs([output], [path for path in site.iterdir() if path.suffix not in (".csv", ".parquet")])
-    dump_table(opened, table, output)
+    broker = parse_broker(mqtt, password_file, authority, client_certificate)
+    ports = port or ([] if udp else [find_port()])
+    with (
+        until_stopped() as wait_for_signal,
+        gateway.board_links(ports, baud, udp, wait) as links,
+        Bridge(broker, links, name, wait) as running,
+    ):
+        say(f"Bridge {running.name} is relaying to {broker.address}.")
+        wait_for_signal()

@@ -1,6 +1,5 @@
 """The web application: the page's files, and one module of routes for each subject."""
 
-import sqlite3
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from motewatch.console.access import Gate
 from motewatch.console.api import alerts, feeds, labels, models, network, nodes
 from motewatch.console.context import Console
 from motewatch.errors import UserError
+from motewatch.site.database import DatabaseError
 
 _STATIC = Path(__file__).with_name("static")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -28,7 +28,7 @@ def build_app(console: Console, token: str, hosts: Iterable[str]) -> Gate:
     for subject in (network, alerts, nodes, labels, models, feeds):
         app.include_router(subject.router)
     _add_page(app)
-    for kind in (HTTPException, RequestValidationError, UserError, ModelError, sqlite3.DatabaseError):
+    for kind in (HTTPException, RequestValidationError, UserError, ModelError, DatabaseError):
         app.add_exception_handler(kind, _refuse)
     return Gate(app, token, hosts)
 
@@ -55,7 +55,7 @@ async def _refuse(request: Request, error: Exception) -> JSONResponse:
     elif isinstance(error, RequestValidationError):
         problem = error.errors()[0]
         status, message = 400, f"{' '.join(map(str, problem['loc']))}: {problem['msg']}."
-    elif isinstance(error, sqlite3.DatabaseError):
+    elif isinstance(error, DatabaseError):
         status, message = 503, f"Cannot use the site's database: {error}."
     else:
         status, message = 400, str(error)

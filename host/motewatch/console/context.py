@@ -6,8 +6,8 @@ from typing import Annotated
 from fastapi import Depends, Path, Query, Request
 
 from motewatch.console.explaining import Explainer
-from motewatch.console.jobs import Job
-from motewatch.loop.automatic import Retrainer
+from motewatch.jobs import Job
+from motewatch.jobs.retrainer import Retrainer
 from motewatch.sink.chores import Chore
 from motewatch.sink.hub import Sink
 from motewatch.site import Site

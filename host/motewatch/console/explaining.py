@@ -1,11 +1,12 @@
 """Which rules explain a site's alerts."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from motewatch.models.rules import RuleModel
 from motewatch.rules.listing import load_rules
-from motewatch.site import Site
+from motewatch.site import Site, catalog
 
 
 class Explainer:
@@ -14,17 +15,13 @@ class Explainer:
     def __init__(self, site: Site, file: Path | None = None) -> None:
         self._site = site
         self._given = load_rules(file) if file else None
-        self._newest: tuple[str, RuleModel] | None = None
+        self._load = lru_cache(1)(load_rules)
 
     def rules(self) -> RuleModel | None:
         if self._given:
             return self._given
-        query = "SELECT file FROM models WHERE file LIKE '%.json' ORDER BY version DESC LIMIT 1"
-        if not (row := self._site.db.execute(query).fetchone()):
-            return None
-        if not self._newest or self._newest[0] != row["file"]:
-            self._newest = row["file"], load_rules(self._site.folder / row["file"])
-        return self._newest[1]
+        files = [version.file for version in catalog.versions(self._site) if version.file.endswith(".json")]
+        return self._load(self._site.folder / files[0]) if files else None
 
     def explain(self, values: dict[str, Any], label: str | None) -> list[dict[str, Any]] | None:
         """The rules that a record meets best. None means that the site has no rules."""

@@ -3,7 +3,6 @@
 import os
 import selectors
 import socket
-import termios
 import threading
 import time
 import tty
@@ -117,9 +116,3 @@ class Relay(threading.Thread):
                     left = True
                     break
         return left
-
-
-def takes_signals(path: str) -> bool:
-    """Whether Ctrl-C is a signal on this pseudo-terminal, as in a terminal window and never on our ports."""
-    with open(os.open(path, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK), "rb") as terminal:
-        return bool(termios.tcgetattr(terminal)[3] & termios.ISIG)

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motewatch.evaluation.metrics import UNKNOWN, Metrics, measure
-from motewatch.models import Model, Records
+from motewatch.models import Model
+from motewatch.records.values import Records
 from motewatch.tables import Table
 
 

@@ -7,9 +7,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from motewatch.errors import UserError
-from motewatch.names import label_key
-
-NORMAL_NAMES = ("normal", "benign", "legitimate", "clean", "none", "ok", "no", "false", "0")
+from motewatch.records.classes import label_key
 
 
 def number_labels(labels: ArrayLike, known: Sequence[str] = ()) -> tuple[tuple[str, ...], NDArray[np.intp]]:
@@ -29,13 +27,3 @@ def number_labels(labels: ArrayLike, known: Sequence[str] = ()) -> tuple[tuple[s
     places = {key: place for place, key in enumerate(names)}
     indices = texts.replace_strict(spellings, [places[label_key(name)] for name in spellings])
     return tuple(names.values()), indices.to_numpy().astype(np.intp)
-
-
-def find_normal_class(classes: Sequence[str], name: str | None = None) -> int | None:
-    """The index of the class that is no attack: the one named, or else one with a usual name."""
-    keys = [label_key(each) for each in classes]
-    if name is None:
-        return next((keys.index(usual) for usual in NORMAL_NAMES if usual in keys), None)
-    if label_key(name) not in keys:
-        raise UserError(f"No row is labelled {name!r}. The classes are {', '.join(classes)}.")
-    return keys.index(label_key(name))

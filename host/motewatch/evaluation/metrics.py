@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from motewatch.errors import UserError
 from motewatch.evaluation.labels import number_labels
 from motewatch.evaluation.verdicts import margins
-from motewatch.models import Column, Model, Records
+from motewatch.models import Model
+from motewatch.records import Column
+from motewatch.records.values import Records
 
 MARGIN_QUANTILES = (0.01, 0.05, 0.1, 0.25, 0.5)
 MAX_UNSEEN_CLASSES = 200

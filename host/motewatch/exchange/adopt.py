@@ -10,9 +10,8 @@ import motequant
 from motequant import tflite
 from motequant.encoding import COLD, HOT, curve_through
 from motewatch.errors import UserError
-from motewatch.models import Column
 from motewatch.models.network import NetworkModel
-from motewatch.tables.cells import loose
+from motewatch.records import Column, are_distinct
 
 
 class Units(NamedTuple):
@@ -53,8 +52,8 @@ def adopt(
     size = motequant.lower(graph).input_size
     if len(columns) != size:
         raise UserError(f"The network has {size} inputs, but {len(columns)} columns are named.")
-    for kind, names in (("columns", [loose(name) for name in columns]), ("classes", classes)):
-        if len({name.casefold() for name in names}) < len(names) or not all(names):
+    for kind, names in (("columns", columns), ("classes", classes)):
+        if not are_distinct(names):
             raise UserError(f"The {kind} must have names, and all different ones.")
     if len(classes) < 2:
         raise UserError("Name two classes or more: one for each of the network's outputs.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,11 @@ from motequant import tflite
 from motewatch.errors import UserError
 from motewatch.exchange.adopt import Units, adopt
 from motewatch.exchange.keras_network import KerasNetwork, min_max
-from motewatch.loop.envelope import fit_envelope
-from motewatch.models import Column, read_model_file
+from motewatch.models import read_model_file
+from motewatch.models.envelope import fit_envelope
 from motewatch.models.network import NetworkModel
+from motewatch.records import Column
 from motewatch.tables import Table, known
-from motewatch.training.options import Examples
 
 SAMPLE_ROWS = 20_000
 TRUSTED_AGREEMENT = 0.98
@@ -83,19 +84,12 @@ def convert(path: Path, table: Table | None, choices: Choices, say: Callable[[st
     verdicts = {name: network.verdicts(units.apply(values[sample])) for name, units in scalings.items()}
     scaling = _best_scaling(verdicts, None if targets is None else targets[sample], say)
     training = {"model": "converted", "scaling": scaling, **({"label": label} if label else {})}
+    describe = partial(adopt, columns=columns, classes=classes, typical=typical, normal=choices.normal)
     attempts = []
     for inputs in _calibrations(scalings[scaling].apply(values)):
         converted, moved = network.quantise(inputs)
         units = scalings[scaling].then(moved)
-        model = adopt(
-            converted,
-            columns,
-            classes,
-            units=units,
-            typical=typical,
-            normal=choices.normal,
-            training=training,
-        )
+        model = describe(converted, units=units, training=training)
         attempts.append(
             (float(np.mean(model.scores(records[sample]).argmax(axis=1) == verdicts[scaling])), model)
         )
@@ -106,8 +100,7 @@ def convert(path: Path, table: Table | None, choices: Choices, say: Callable[[st
     groups = (
         np.zeros(len(records), np.intp) if targets is None else np.unique(targets, return_inverse=True)[1]
     )
-    examples = Examples(records, groups, np.ones(len(records)), model.columns, model.classes, None)
-    model.training.update(agreement=agreement, envelope=fit_envelope(examples))
+    model.training.update(agreement=agreement, envelope=fit_envelope(records, groups, model.columns))
     say(
         f"Columns, in order: {', '.join(map(repr, columns))}\nClasses, in order: {', '.join(map(repr, classes))}"
     )

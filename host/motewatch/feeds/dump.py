@@ -1,48 +1,32 @@
 """Any of a site's tables as a file, a piece at a time, with records unpacked and no password."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
 
 from motewatch.errors import UserError
-from motewatch.models import Column
-from motewatch.site import Site, catalog
-from motewatch.site.records import known_texts, unpack_records
-from motewatch.site.tables import table_names
-from motewatch.tables.cells import loose
+from motewatch.records import Column, column_key
+from motewatch.records.values import unpack_records
+from motewatch.site import Site, catalog, contents
+from motewatch.site.records import known_texts
 from motewatch.tables.writer import write_pieces
 
 _PIECE = 50_000
 _TYPES = {"INTEGER": pl.Int64, "REAL": pl.Float64, "TEXT": pl.String, "BLOB": pl.Binary}
 _SECRETS = ("password",)
 
-Schema = dict[str, type[pl.DataType]]
-
 
 def dump_table(site: Site, name: str, path: Path) -> None:
     table = name.strip().lower()
-    if table not in (names := table_names(site)):
+    if table not in (names := contents.table_names(site)):
         raise UserError(f"The site has no table {name!r}. It has {', '.join(names)}.")
-    schema = {row["name"]: _TYPES[row["type"]] for row in site.db.execute(f"PRAGMA table_info({table})")}
-    if table == "records":
-        pieces = _records(site, schema)
-    else:
-        pieces = (_shareable(piece) for piece in _pieces(site, f"SELECT * FROM {table}", schema))
-    write_pieces(pieces, path)
-
-
-def _pieces(site: Site, query: str, schema: Schema) -> Iterator[pl.DataFrame]:
-    """At least one, so that an empty table still has its columns."""
-    cursor = site.db.cursor()
-    cursor.row_factory = None
-    cursor.execute(query)
-    while True:
-        rows = cursor.fetchmany(_PIECE)
-        yield pl.DataFrame(rows, schema, orient="row")
-        if len(rows) < _PIECE:
-            return
+    schema = {column: _TYPES[kind] for column, kind in contents.column_types(site, table).items()}
+    frames = (pl.DataFrame(rows, schema, orient="row") for rows in contents.pieces(site, table, _PIECE))
+    is_records = table == "records"
+    write_pieces(
+        (with_values(site, each, "reported_") if is_records else _shareable(each) for each in frames), path
+    )
 
 
 def _shareable(piece: pl.DataFrame) -> pl.DataFrame:
@@ -56,24 +40,16 @@ def _without_secrets(fields: dict[str, object]) -> dict[str, object]:
     return {name: value for name, value in fields.items() if name not in _SECRETS}
 
 
-def _records(site: Site, schema: Schema) -> Iterator[pl.DataFrame]:
-    query = "SELECT records.*, label, labels.source FROM records LEFT JOIN labels ON record = records.id"
-    for piece in _pieces(site, query, schema | {"label": pl.String, "label_source": pl.String}):
-        yield with_values(site, piece, "reported_")
-
-
 def with_values(site: Site, records: pl.DataFrame, prefix: str) -> pl.DataFrame:
     """In place of `packed`, the columns of every layout. One whose name is taken gets the prefix."""
-    own_names = {loose(name) for name in records.columns}
-    numbers = [row[0] for row in site.db.execute("SELECT id FROM layouts")]
-    layouts = {number: catalog.get_layout(site, number) for number in numbers}
-    texts = known_texts(site, layouts.values())
+    own_names = {column_key(name) for name in records.columns}
+    layouts, texts = catalog.layouts(site), known_texts(site)
 
     def unpacked(rows: pl.DataFrame, columns: tuple[Column, ...]) -> pl.DataFrame:
         values = unpack_records(rows["packed"].to_list(), len(columns))
         cells = []
         for column, numbers in zip(columns, values.T, strict=True):
-            name = prefix + column.name if loose(column.name) in own_names else column.name
+            name = prefix + column.name if column_key(column.name) in own_names else column.name
             series = pl.Series(name, numbers, nan_to_null=True)
             cells.append(_as_texts(series, texts) if column.is_text else series)
         return rows.drop("packed").hstack(cells)

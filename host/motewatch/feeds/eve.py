@@ -4,18 +4,17 @@ import ipaddress
 import json
 import os
 import socket
-import sqlite3
 import zlib
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from motewatch.site import Site
+from motewatch.site import Site, alerts
 
-EVE_FILE = "eve.json"
 ROTATE_BYTES = 32 << 20
 
 _BATCH = 200
+_OWN_FIELDS = ("id", "node", "name", "head", "source", "kind", "model", "time_is_exact")
 _TAIL_BYTES = 1 << 20  # more than a batch can fill
 _FIRST_SIGNATURE = 1_000_000  # Suricata leaves the million from here to local rules
 
@@ -27,10 +26,6 @@ _SOURCES = {
     "silence": ("Silent node", 3),
     "drift": ("Model does not fit the network", 2),
 }
-_NEW_ALERTS = f"""
-    SELECT alerts.*, name FROM alerts LEFT JOIN boards USING (node)
-    WHERE id > coalesce((SELECT alert FROM feeds WHERE feeds.name = 'eve'), 0) ORDER BY id LIMIT {_BATCH}
-"""
 
 
 class EveFeed:
@@ -42,19 +37,18 @@ class EveFeed:
         self.path.touch(0o640)
 
     def catch_up(self) -> None:
-        while alerts := self.site.db.execute(_NEW_ALERTS).fetchall():
+        while batch := alerts.find(self.site, after=alerts.last_fed(self.site, "eve"), limit=_BATCH):
             if self._is_in_step and self.path.exists() and self.path.stat().st_size >= ROTATE_BYTES:
                 self.path.replace(f"{self.path}.1")
             was_in_step, self._is_in_step = self._is_in_step, False
             # Opened afresh each time, so that logrotate may move the file away.
             with open(self.path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o640)) as file:
                 written = b"" if was_in_step else _mend_tail(file)
-                lines = [json.dumps(event(self.site, alert)).encode() + b"\n" for alert in alerts]
+                lines = [json.dumps(event(self.site, alert)).encode() + b"\n" for alert in batch]
                 file.writelines(line for line in lines if _identity(line) not in written)
                 file.flush()
                 os.fsync(file.fileno())
-            with self.site.transaction() as db:
-                db.execute("REPLACE INTO feeds VALUES ('eve', ?)", (alerts[-1]["id"],))
+            alerts.note_fed(self.site, "eve", batch[-1].id)
             self._is_in_step = True
 
 
@@ -72,16 +66,16 @@ def _identity(line: bytes) -> bytes:
     return line[: line.index(b'"event_type"')]
 
 
-def event(site: Site, alert: sqlite3.Row) -> dict[str, Any]:
-    category, severity = _SOURCES[alert["source"]]
-    signature = f"MOTEWATCH {alert['source']} {alert['kind']}"
+def event(site: Site, alert: alerts.Alert) -> dict[str, Any]:
+    category, severity = _SOURCES[alert.source]
+    signature = f"MOTEWATCH {alert.source} {alert.kind}"
     return {
-        "timestamp": datetime.fromtimestamp(alert["began"], UTC).strftime("%Y-%m-%dT%H:%M:%S.%f%z"),
-        "flow_id": alert["id"],
+        "timestamp": datetime.fromtimestamp(alert.began, UTC).strftime("%Y-%m-%dT%H:%M:%S.%f%z"),
+        "flow_id": alert.id,
         "event_type": "alert",
         "host": socket.gethostname(),
-        "src_ip": _address(site, alert["node"]),
-        "dest_ip": _address(site, alert["head"]),
+        "src_ip": _address(site, alert.node),
+        "dest_ip": _address(site, alert.head),
         "proto": "WSN",
         "alert": {
             "action": "allowed",
@@ -95,8 +89,7 @@ def event(site: Site, alert: sqlite3.Row) -> dict[str, Any]:
         "motewatch": {
             "version": 1,
             "site": site.keys.site_id,
-            **{key: alert[key] for key in ("id", "node", "name", "head", "source", "kind", "model")},
-            "time_is_exact": bool(alert["time_is_exact"]),
+            **{key: getattr(alert, key) for key in _OWN_FIELDS},
         },
     }
 

@@ -1,29 +1,18 @@
 """Prometheus metrics. Counters come from the database, so they carry on across restarts."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from motewatch.sink.hub import Sink
-from motewatch.site.tables import used_bytes
-from motewatch.situation import situation
+from motewatch.site import alerts
+from motewatch.site.contents import used_bytes
+from motewatch.site.situation import ever_stored, situation, verdicts_by_head
 
-# A name, what it means, and a query whose last column is the value. The others are its labels.
-_COUNTERS = (
-    ("alerts", "Alerts raised.", "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'alerts'"),
-    (
-        "records",
-        "Records stored.",
-        "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'records'",
-    ),
-    ("verdicts", "Records judged on heads.", "SELECT head, class, verdicts FROM totals"),
-    ("dropped_frames", "Frames that the sink dropped.", "SELECT cause, frames FROM drops"),
-)
-_OPEN_ALERTS = (
-    "SELECT source, kind, count(*) FROM alerts INDEXED BY open_alerts WHERE ended IS NULL GROUP BY 1, 2"
-)
 _HEALTH = {
     "free_heap": ("head_free_heap_bytes", "Free heap."),
     "free_flash": ("head_free_flash_bytes", "Free flash."),
@@ -47,18 +36,21 @@ class _SinkCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         site = self.sink.site
-        for name, meaning, query in _COUNTERS:
-            rows = site.db.execute(query)
-            labels = [column[0] for column in rows.description[:-1]]
-            yield _filled(CounterMetricFamily(f"motewatch_{name}", meaning, labels=labels), rows)
-        overload = self.sink.drops["overload"]
-        yield CounterMetricFamily(
-            "motewatch_deferred_frames", "Frames that came too fast, and come again.", overload
+        now, overload = situation(site), self.sink.drops["overload"]
+        open_alerts = Counter((alert.source, alert.kind) for alert in alerts.find(site, "open"))
+        yield _counter("alerts", "Alerts raised.", [], [[ever_stored(site, "alerts")]])
+        yield _counter("records", "Records stored.", [], [[ever_stored(site, "records")]])
+        yield _counter("verdicts", "Records judged on heads.", ["head", "class"], verdicts_by_head(site))
+        yield _counter(
+            "dropped_frames", "Frames that the sink dropped.", ["cause"], now["dropped_frames"].items()
         )
-        now = situation(site)
+        yield _counter("deferred_frames", "Frames that came too fast, and come again.", [], [[overload]])
         yield _gauge("under_attack", "1 while an attack lasts.", [], [[now["under_attack"]]])
         yield _gauge(
-            "open_alerts", "Alerts that have not ended.", ["source", "kind"], site.db.execute(_OPEN_ALERTS)
+            "open_alerts",
+            "Alerts that have not ended.",
+            ["source", "kind"],
+            [(*key, n) for key, n in open_alerts.items()],
         )
         yield _gauge("storing", "0 while the sink cannot store.", [], [[self.sink.trouble is None]])
         yield _gauge("database_bytes", "The part of the database in use.", [], [[used_bytes(site)]])
@@ -78,11 +70,12 @@ def _head_gauges(heads: list[dict]) -> Iterator[Metric]:
         yield each(name, meaning, (head["health"] and head["health"][key] for head in heads))
 
 
-def _gauge(name: str, meaning: str, labels: list[str], rows: Iterable[Sequence]) -> Metric:
-    return _filled(GaugeMetricFamily(f"motewatch_{name}", meaning, labels=labels), rows)
-
-
-def _filled(family: CounterMetricFamily | GaugeMetricFamily, rows: Iterable[Sequence]) -> Metric:
-    for *labels, value in rows:
-        family.add_metric([str(label) for label in labels], float(value))
+def _family(kind: type, name: str, meaning: str, labels: list[str], rows: Iterable[Sequence]) -> Metric:
+    """Each row holds the labels' values, and then the metric's."""
+    family = kind(f"motewatch_{name}", meaning, labels=labels)
+    for *values, value in rows:
+        family.add_metric(list(map(str, values)), float(value))
     return family
+
+
+_counter, _gauge = partial(_family, CounterMetricFamily), partial(_family, GaugeMetricFamily)

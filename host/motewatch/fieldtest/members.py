@@ -19,12 +19,10 @@ class PlayedMembers:
 
     def __init__(self, site: Site, head: int, port: str) -> None:
         self.serial = serial.Serial(port, timeout=0.05)
-        self.layout = fleet.get(site, head)["layout"]
-        self.terms = {member["node"]: member["term"] for member in fleet.members(site, head)}
-        self.keys = {
-            m["node"]: site.keys.report(m["node"], m["generation"], m["term"])
-            for m in fleet.members(site, head)
-        }
+        self.layout = fleet.get(site, head).layout
+        members = fleet.members(site, head)
+        self.terms = {member.node: member.term for member in members}
+        self.keys = {each.node: site.keys.report(each.node, each.generation, each.term) for each in members}
         self.numbers = dict.fromkeys(self.keys, (0, 0))
         self._unstuffer = Unstuffer()
 
@@ -37,9 +35,9 @@ class PlayedMembers:
         for _ in range(20):
             request = self.frame(node, values, peer, acting)
             for reply in self.exchange(request):
-                kind, _, epoch, sequence = wire.header(reply)
+                kind, _, boot, sequence = wire.header(reply)
                 if (payload := wire.unseal(self.keys[node], reply, request)) is not None:
-                    self.numbers[node] = epoch, sequence + 1
+                    self.numbers[node] = boot, sequence + 1
                     if kind == ADVICE:
                         return payload
         raise UserError(f"The head does not answer member {node}.")

@@ -1,6 +1,5 @@
 """Playing a scenario round by round, and noting when `status` names each node."""
 
-import json
 import struct
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,15 +12,15 @@ from mote.protocol import ROUND
 from motewatch.emulator import Emulator
 from motewatch.fieldtest.members import PlayedMembers
 from motewatch.fieldtest.scenario import Scenario
-from motewatch.flashing.enrol import Wishes
+from motewatch.flashing.enrol import EnrolOptions
 from motewatch.flashing.install import Request, flash
 from motewatch.models import Model
 from motewatch.simulator import layout
 from motewatch.sink.calls import Caller
 from motewatch.sink.hub import Sink
-from motewatch.sink.session import drain, serial_sink, wait_for_heads, wait_until_stored
+from motewatch.sink.session import drain, serial_sink, wait_for_heads
 from motewatch.site import Site, fleet
-from motewatch.situation import situation
+from motewatch.site.situation import situation
 from motewatch.tables.known import WSN_DS_FEATURES
 
 # Rounds end when the test says so, not by the board's clock.
@@ -43,7 +42,7 @@ def run_field_test(
     with ExitStack() as stack:
         boards = [stack.enter_context(Emulator(board, heap_kb, uarts=1)) for _ in heads]
         for head, emulator in zip(heads, boards, strict=True):
-            flash(site, emulator.port, Request(model, Wishes(node=head)))
+            flash(site, emulator.port, Request(model, EnrolOptions(node=head)))
         members = [
             stack.enter_context(closing(PlayedMembers(site, head, emulator.uart_ports[0])))
             for head, emulator in zip(heads, boards, strict=True)
@@ -68,7 +67,7 @@ def _enter_fleet(site: Site, scenario: Scenario) -> list[int]:
         for (area,), nodes in places.partition_by("area", as_dict=True).items():
             fleet.add(site, first_head + area, "head")
             middle = nodes.select("x", "y").mean().row(0, named=True)
-            fleet.change(site, first_head + area, options=json.dumps(_OPTIONS), **middle)
+            fleet.change(site, first_head + area, options=_OPTIONS, **middle)
             for node, x, y in nodes.select("node", "x", "y").iter_rows():
                 fleet.add(site, node, "member")
                 fleet.change(site, node, x=x, y=y)
@@ -89,7 +88,7 @@ def _play_round(sink: Sink, head: Caller, members: PlayedMembers, rows: pl.DataF
         head.call(ROUND, b"\0" + b"".join(arrivals[:_ARRIVALS_A_FRAME]))
         del arrivals[:_ARRIVALS_A_FRAME]
     head.call(ROUND, b"\1" + b"".join(arrivals))
-    wait_until_stored(sink, head)
+    head.wait_until_stored(sink.check)
 
 
 def _score(scenario: Scenario, named: dict[int, int]) -> Outcome:

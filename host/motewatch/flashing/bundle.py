@@ -1,66 +1,60 @@
-"""The files that make a board a head, a member or a relay of one site."""
+"""The settings that make a board a head, a member or a relay of one site."""
 
 import math
-import sqlite3
-from collections import defaultdict
-from collections.abc import Sequence
 from typing import Any
 
 from mote.protocol import PARCEL_LIMIT, PAYLOAD_LIMIT, REPORT_START_SIZE, SAMPLE_START_SIZE
 from motewatch.errors import UserError
-from motewatch.flashing.linker import link
-from motewatch.models import Column, Model
+from motewatch.models import Model
+from motewatch.records import Column, are_distinct, names_of, places_of
 from motewatch.site import Site, catalog, fleet
+from motewatch.site.fleet import Board
 from motewatch.site.options import EspNow, Options, Radio, Udp
-from motewatch.tables.cells import loose
 from motewatch.tables.known import WSN_DS_FEATURES
 
 # The widest record, at four bytes and two bits a value, whose sample still fits a parcel.
 MEMBER_COLUMN_LIMIT = (PAYLOAD_LIMIT - REPORT_START_SIZE - SAMPLE_START_SIZE - 10) * 4 // 17
 
 
-def options_of(board: sqlite3.Row) -> Options:
-    return Options.model_validate_json(board["options"])
-
-
-def choose_layout(site: Site, head: sqlite3.Row, model: Model | None) -> int:
+def choose_layout(site: Site, head: Board, model: Model | None) -> int:
     """A cluster's columns: the inventory's, else those its members already send, else the model's."""
-    options = options_of(head)
-    flashed = [member["layout"] for member in fleet.members(site, head["node"]) if member["flashed"]]
+    options = head.options
+    flashed = [member.layout for member in fleet.members(site, head.node) if member.flashed]
     if options.columns:
-        texts = {loose(name) for name in options.text_columns}
-        columns = [Column(name, loose(name) in texts) for name in options.columns]
-    elif flashed or (head["layout"] and not model):
-        columns = list(catalog.get_layout(site, flashed[0] if flashed else head["layout"]))
+        texts = places_of(options.text_columns, options.columns)
+        columns = [Column(name, place in texts) for place, name in enumerate(options.columns)]
+    elif flashed or (head.layout and not model):
+        columns = list(catalog.get_layout(site, flashed[0] if flashed else head.layout))
     else:
         columns = list(model.columns) if model else [Column(name) for name in WSN_DS_FEATURES]
-    columns += [Column(name) for name in options.readings if _index(columns, name) is None]
-    if len({loose(column.name) for column in columns}) < len(columns):
-        raise UserError(f"Head {head['node']} has two columns of the same name in the inventory.")
+    places = places_of(options.readings, names_of(columns))
+    columns += [Column(name) for name, place in zip(options.readings, places, strict=True) if place is None]
+    if not are_distinct(names_of(columns)):
+        raise UserError(f"Head {head.node} has two columns of the same name in the inventory.")
     if options.radio and len(columns) > MEMBER_COLUMN_LIMIT:
         raise UserError(f"A member's report holds at most {MEMBER_COLUMN_LIMIT} columns, not {len(columns)}.")
     return catalog.add_layout(site, columns)
 
 
-def settings_of(site: Site, board: sqlite3.Row, layout: int, free_flash: int, heap: int) -> dict[str, Any]:
+def settings_of(site: Site, board: Board, layout: int, free_flash: int, heap: int) -> dict[str, Any]:
     """The values that firmware/mote/settings.pyi describes, but for the folders."""
-    role, node, generation = board["role"], board["node"], board["generation"]
-    own = options_of(board)
+    role, node, generation = board.role, board.node, board.generation
+    own = board.options
     if role == "relay":
         return {"ROLE": role, "NODE": node, "RADIO": _radio(own.radio, listens=True), "SPARE_FRAMES": 0}
     columns = catalog.get_layout(site, layout)
-    options = options_of(fleet.get(site, board["head"])) if role == "member" else own
+    options = fleet.get(site, board.head).options if role == "member" else own
     common = {"ROLE": role, "NODE": node, "LAYOUT": layout, "RETRY_MS": options.retry_ms}
-    channels = tuple(_index(columns, name) for name in options.readings)
+    channels = tuple(places_of(options.readings, names_of(columns)))
     if role == "member":
         return common | {
             "RADIO": _radio(own.radio or options.radio, listens=False),
             "MEMBER_KEY": site.keys.member(node, generation),
-            "TERM": board["term"],
-            "COLUMNS": tuple(column.name for column in columns),
+            "TERM": board.term,
+            "COLUMNS": tuple(names_of(columns)),
             "UNMEASURED": tuple(i for i, column in enumerate(columns) if column.is_text or i in channels),
         }
-    flow = tuple(_index(columns, name) for name in options.flow)
+    flow = tuple(places_of(options.flow, names_of(columns)))
     if None in flow and "flow" in options.model_fields_set:
         raise UserError(f"`flow` names a column that head {node}'s records do not hold.")
     return common | {
@@ -81,34 +75,6 @@ def settings_of(site: Site, board: sqlite3.Row, layout: int, free_flash: int, he
         "DETECTOR": _detector(options),
         "ADAPTIVE_SAMPLING": options.adaptive_sampling,
     }
-
-
-def firmware_source(settings: dict[str, Any], arch: str, rom_names: Sequence[str] = ()) -> str:
-    """The one module that these settings need."""
-    role, kinds = settings["ROLE"], [settings[name][0] for name in ("RADIO", "UPLINK") if settings.get(name)]
-    is_used = {
-        **dict.fromkeys(("head", "slots", "clock", "commands", "outbox", "spool"), role == "head"),
-        **dict.fromkeys(("tally", "uplink", "watch"), role == "head"),
-        "relay": role == "relay",
-        "settings": False,
-        "sampler": settings.get("SAMPLES_PER_THOUSAND"),
-        "update": settings.get("UPDATE_LIMIT"),
-        "radio": kinds,
-        "cluster": settings["RADIO"],
-        "witness": settings.get("FLOW"),
-        "sensors": settings.get("CHANNELS"),
-        "anomaly_sampling": settings.get("ADAPTIVE_SAMPLING"),
-        **{f"radio_{kind}": kind in kinds for kind in ("uart", "udp", "espnow")},
-    }
-    architectures = defaultdict(lambda: arch, {module: "" for module, used in is_used.items() if not used})
-    entry = "member" if role == "member" else "boot"
-    return link(
-        entry, architectures, settings | {"IS_RELAY": role == "relay", "HAS_RADIO": bool(kinds)}, rom_names
-    )
-
-
-def _index(columns: Sequence[Column], name: str) -> int | None:
-    return next((index for index, column in enumerate(columns) if loose(column.name) == loose(name)), None)
 
 
 def _detector(options: Options) -> tuple[int, ...]:

@@ -1,6 +1,5 @@
 """Flashing: write the spare set of files, try it out, and only then point the board at it."""
 
-import sqlite3
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,14 +7,16 @@ from functools import partial
 
 from motewatch.errors import UserError
 from motewatch.flashing import bundle
-from motewatch.flashing.enrol import Wishes, enrol
-from motewatch.flashing.model_builds import model_builds, places
+from motewatch.flashing.enrol import EnrolOptions, enrol
+from motewatch.flashing.migrations import migrate
 from motewatch.flashing.probe import Facts, Installation, probe
 from motewatch.flashing.staging import Staging
 from motewatch.flashing.storage import Storage
+from motewatch.image.model_builds import model_builds, places
 from motewatch.models import Model
 from motewatch.repl import Repl
-from motewatch.site import Site, catalog, fleet
+from motewatch.site import Site, catalog, fleet, rosters
+from motewatch.site.fleet import Board
 
 MAIN = b"# Written by `motewatch flash`. Replace it to run a main loop of your own.\nfrom mote import run\n\nrun()\n"
 
@@ -23,7 +24,7 @@ MAIN = b"# Written by `motewatch flash`. Replace it to run a main loop of your o
 @dataclass(frozen=True)
 class Request:
     model: Model | None = None  # without one, a head keeps the model that it has
-    wishes: Wishes = field(default_factory=Wishes)
+    enrol_options: EnrolOptions = field(default_factory=EnrolOptions)
     no_model: bool = False
     backend: str | None = None
     main: bytes | None = None  # the user's main.py, to install
@@ -84,19 +85,16 @@ class _Installer:
                 "This board's filesystem is FAT, which a power cut can ruin. Format it as littlefs "
                 "(see docs/boards.md), or add --allow-fat."
             )
-        with site.transaction() as db:  # a refusal leaves no trace in the site
-            deaf = db.execute(
-                "SELECT node FROM boards WHERE flashed AND json_extract(options, '$.radio') IS NULL"
-            )
-            self.deaf_heads = [row[0] for row in deaf]
-            board = enrol(site, facts, self.request.wishes)
-            main = self._choose_main(board["role"])
+        with site.transaction():  # a refusal leaves no trace in the site
+            self.deaf_heads = [head.node for head in fleet.heads_in_service(site) if not head.options.radio]
+            board = enrol(site, facts, self.request.enrol_options)
+            main = self._choose_main(board.role)
             model, version = self._choose_model(board)
-            head = fleet.get(site, board["head"]) if board["head"] else board
+            head = fleet.get(site, board.head) if board.head else board
             layout = bundle.choose_layout(site, head, model)
             places(model, catalog.get_layout(site, layout))
             settings = bundle.settings_of(site, board, layout, self.storage.free(), facts.heap)
-        new = Installation(site.keys.site_id, board["node"], board["generation"], self.side)
+        new = Installation(site.keys.site_id, board.node, board.generation, self.side)
         settings |= {
             "WATCHDOG_CONTROL": facts.watchdog_control,
             "HOME": facts.home,
@@ -107,10 +105,12 @@ class _Installer:
         staging = Staging(self.storage, self.side, self.say)
         try:
             slots = self.storage.read(f"{self.old.side}slots") if self.old else None
+            if self.old:
+                migrate(self.storage, self.old)
             self.storage.remove(self.side, *(("a", "b") if self.request.in_place else ()))
-            if board["role"] == "head":
+            if board.role == "head":
                 if settings["RADIO"]:
-                    self.storage.write(f"{self.side}roster", fleet.roster_file(site, board["node"]))
+                    self.storage.write(f"{self.side}roster", rosters.roster_file(site, board.node))
                 columns, backend = catalog.get_layout(site, layout), self.request.backend
                 builds = partial(model_builds, model, version, columns, facts.board.arch, backend)
                 idle = next(model_builds(None, 0, columns, facts.board.arch))
@@ -121,21 +121,19 @@ class _Installer:
             self.storage.discard(self.side, "trial-")
             raise
         self._record(board, layout, version)
-        self._switch(new, board["role"], main)
+        self._switch(new, board.role, main)
         notes = self._notes(board, head) + staged.notes
-        return Flashed(facts, board["node"], board["role"], version, staged.build, staged.free_heap, notes)
+        return Flashed(facts, board.node, board.role, version, staged.build, staged.free_heap, notes)
 
-    def _notes(self, board: sqlite3.Row, head: sqlite3.Row) -> list[str]:
+    def _notes(self, board: Board, head: Board) -> list[str]:
         notes = []
-        if board["role"] == "member" and head["node"] in self.deaf_heads:
-            notes.append(f"Flash head {head['node']} again, so that it opens its radio.")
-        if board["role"] == "member" and not self.request.main:
+        if board.role == "member" and head.node in self.deaf_heads:
+            notes.append(f"Flash head {head.node} again, so that it opens its radio.")
+        if board.role == "member" and not self.request.main:
             notes.append("A member runs your own main.py, which calls mote.member: see examples/member.py.")
-        layout = fleet.get(self.site, board["node"])["layout"]
-        cluster = [fleet.get(self.site, head["node"]), *fleet.members(self.site, head["node"])]
-        if others := [
-            str(other["node"]) for other in cluster if other["flashed"] and other["layout"] != layout
-        ]:
+        layout = fleet.get(self.site, board.node).layout
+        cluster = [fleet.get(self.site, head.node), *fleet.members(self.site, head.node)]
+        if others := [str(other.node) for other in cluster if other.flashed and other.layout != layout]:
             notes.append(f"The cluster's columns have changed. Flash these too: {', '.join(others)}.")
         return notes
 
@@ -160,26 +158,22 @@ class _Installer:
         self.displaced_main = present if is_users else None
         return wanted
 
-    def _choose_model(self, board: sqlite3.Row) -> tuple[Model | None, int]:
-        if self.request.model and board["role"] != "head":
-            raise UserError(f"A {board['role']} runs no model. Leave the model out.")
+    def _choose_model(self, board: Board) -> tuple[Model | None, int]:
+        if self.request.model and board.role != "head":
+            raise UserError(f"A {board.role} runs no model. Leave the model out.")
         if self.request.model:
             return self.request.model, catalog.add_model(self.site, self.request.model)
-        version = board["model"] if board["role"] == "head" and not self.request.no_model else None
+        version = board.model if board.role == "head" and not self.request.no_model else None
         return (catalog.get_model(self.site, version), version) if version else (None, 0)
 
-    def _record(self, board: sqlite3.Row, layout: int, version: int) -> None:
-        facts = self.facts
-        fleet.change(
-            self.site,
-            board["node"],
-            kind=facts.board.name if facts.board.listed else facts.board.title,
-            arch=facts.board.arch,
-            backend=self.request.backend,
-            layout=layout,
-            model=version,
-            flashed=time.time(),
-        )
+    def _record(self, board: Board, layout: int, version: int) -> None:
+        found, backend = self.facts.board, self.request.backend
+        hardware = {
+            "kind": found.name if found.listed else found.title,
+            "arch": found.arch,
+            "backend": backend,
+        }
+        fleet.change(self.site, board.node, layout=layout, model=version, flashed=time.time(), **hardware)
 
     def _switch(self, new: Installation, role: str, main: bytes | None) -> None:
         storage, root = self.storage, self.facts.root

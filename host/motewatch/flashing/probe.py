@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from motequant.mpy import ARCHITECTURES
-from motewatch.boards import Board, identify
+from motewatch.boards import BoardType, identify
 from motewatch.errors import UserError
 from motewatch.repl import Repl
 
@@ -47,6 +47,7 @@ class Installation:
     node: int
     generation: int
     side: str  # "a" or "b", which starts the names of one firmware's files
+    format: int = FORMAT
 
     def pointer(self, role: str) -> bytes:
         facts = f"format {FORMAT}, site {self.site}, node {self.node}, generation {self.generation}"
@@ -61,7 +62,7 @@ class Installation:
 
 @dataclass(frozen=True)
 class Facts:
-    board: Board
+    board: BoardType
     machine: str
     version: tuple[int, ...]
     unique_id: str
@@ -71,6 +72,13 @@ class Facts:
     is_fat: bool
     rom_names: list[str]
     installation: Installation | None
+
+    @property
+    def without_pointer(self) -> str:
+        """Code after which `mote`'s modules can be imported, whichever firmware its pointer names."""
+        return (
+            f"import sys\nclass _Package:\n    __path__ = {self.home!r}\nsys.modules['mote'] = _Package()\n"
+        )
 
     @property
     def watchdog_control(self) -> int:
@@ -96,18 +104,8 @@ def probe(repl: Repl) -> Facts:
     # Older builds do not name their filesystem, but FAT alone has blocks of one 512 B sector.
     is_fat = "Fat" in kind if kind else space[0] == 512
     installation = _parse_pointer(repl.read(f"{root}/mote/__init__.py"))
-    return Facts(
-        identify(machine, arch),
-        machine,
-        version,
-        unique_id.hex(),
-        heap,
-        root,
-        space[0],
-        is_fat,
-        names,
-        installation,
-    )
+    board = identify(machine, arch)
+    return Facts(board, machine, version, unique_id.hex(), heap, root, space[0], is_fat, names, installation)
 
 
 def _parse_pointer(text: bytes | None) -> Installation | None:
@@ -116,6 +114,6 @@ def _parse_pointer(text: bytes | None) -> Installation | None:
     if (form := re.match(rb"# Motewatch: format (\d+)", text)) and int(form[1]) > FORMAT:
         raise UserError("A newer Motewatch flashed this board. Upgrade Motewatch.")
     found = re.match(rb"# Motewatch: .*site (\w+), node (\d+), generation (\d+)\nfrom mote\.([ab])", text)
-    if not found:
+    if not found or not form:
         raise UserError("The board has a package of its own called mote. Rename it, and flash again.")
-    return Installation(found[1].decode(), int(found[2]), int(found[3]), found[4].decode())
+    return Installation(found[1].decode(), int(found[2]), int(found[3]), found[4].decode(), int(form[1]))

@@ -8,17 +8,14 @@ from typing import Any
 from mote.protocol import TRUSTED
 from motequant.mpy import cross_compile
 from motewatch.errors import UserError
-from motewatch.flashing.bundle import firmware_source
-from motewatch.flashing.model_builds import Build
 from motewatch.flashing.storage import Storage
+from motewatch.image.firmware import firmware_source
+from motewatch.image.model_builds import Build
 from motewatch.repl import BoardError
 
 # Starts the new firmware as a boot would, but without the package's pointer or the board's queue.
 _TRIAL = """
-import gc, sys
-class _Package:
-    __path__ = {home!r}
-sys.modules['mote'] = _Package()
+import gc
 import mote.{side} as _mote
 _mote.STATE = {home!r} + '/trial-'
 _board = _mote.{start}()
@@ -101,7 +98,8 @@ class Staging:
         """Return the free heap."""
         self.repl.soft_reset()
         try:
-            return self.repl.evaluate_last(_TRIAL.format(home=self.facts.home, side=self.side, start=start))
+            trial = _TRIAL.format(home=self.facts.home, side=self.side, start=start)
+            return self.repl.evaluate_last(self.facts.without_pointer + trial)
         except BoardError as error:
             reason = str(error).splitlines()[-1]
             if "MemoryError" in reason:

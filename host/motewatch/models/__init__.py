@@ -1,13 +1,50 @@
-"""Trained models: what they offer (`base`), and one module for each kind of file."""
+"""Trained models: what they offer, and one module for each kind of file."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
 
 from motewatch.errors import UserError
-from motewatch.models.base import Column, Model, Records
-
-__all__ = ["Column", "Model", "Records", "load_model", "model_from_bytes", "read_model_file"]
+from motewatch.records import Column
+from motewatch.records.values import Records
 
 MAX_MODEL_BYTES = 4 << 20
+
+
+class Model(Protocol):
+    @property
+    def columns(self) -> tuple[Column, ...]: ...
+
+    @property
+    def classes(self) -> tuple[str, ...]: ...
+
+    @property
+    def normal_class(self) -> int | None:
+        """The index of the class that is no attack, if there is one."""
+
+    @property
+    def training(self) -> dict[str, Any]:
+        """How the model was trained, as JSON values."""
+
+    def scores(self, records: Records) -> NDArray[np.int8]:
+        """One score a class, byte for byte as on a board: a probability is (score + 128) / 256.
+
+        The verdict is the first of the highest.
+        """
+
+    def board_sources(self, arch: str, backend: str | None = None) -> Iterator[tuple[str, str]]:
+        """Yield (description, MicroPython source) for `arch`, fastest first and smallest last.
+
+        Each source defines `run(record, scores)`, which allocates nothing. `record` is a word-aligned
+        buffer of one little-endian float32 a column, and `scores` a bytearray that receives one int8
+        a class. `backend` forces "thumb", "viper" or "bytecode".
+        """
+
+    def to_bytes(self) -> bytes:
+        """The model's file."""
 
 
 def read_model_file(path: Path | str) -> bytes:

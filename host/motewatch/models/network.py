@@ -8,16 +8,20 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import ValidationError
 
 import motequant
 from motequant import tflite
-from motequant.encoding import COLD, HOT, Curve, Encoding, OneHot, order_keys
+from motequant.encoding import Encoding
 from motewatch.errors import UserError
-from motewatch.models.base import Column, Records
+from motewatch.models.description import Format, NetworkDescription
+from motewatch.records import Column
+from motewatch.records.classes import find_normal_class
+from motewatch.records.values import Records
+from motewatch.validation import explain
 
 METADATA_NAME = "motewatch"
 FORMAT = 1
-MAX_KNOTS = 256
 
 
 @dataclass(frozen=True)
@@ -37,13 +41,19 @@ class NetworkModel:
                 "This .tflite file names no columns or classes. Give it those with `motewatch convert`."
             )
         try:
-            model = cls(data, **_read_description(json.loads(text)))
-        except UserError:
-            raise
-        except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
+            if (version := Format.model_validate_json(text).format) > FORMAT:
+                raise UserError(
+                    f"The model is in format {version}, from a newer Motewatch; this one reads format {FORMAT}. "
+                    "Upgrade Motewatch."
+                )
+            said = NetworkDescription.model_validate_json(text)
+        except ValidationError as error:
             raise UserError(
-                f"The model's description is damaged ({error}). Copy or train it again."
+                f"The model's description is damaged ({explain(error)}). Copy or train it again."
             ) from error
+        model = cls(
+            data, said.columns, said.classes, said.normal_class, list(said.encoding), dict(said.training)
+        )
         model.check()
         return model
 
@@ -58,8 +68,6 @@ class NetworkModel:
         normal: str | None = None,
     ) -> "NetworkModel":
         """Make a model of a .tflite file from elsewhere."""
-        from motewatch.evaluation.labels import find_normal_class
-
         normal_class = find_normal_class(classes, normal)
         model = cls(network, tuple(columns), tuple(classes), normal_class, encoding, training or {})
         model.check()
@@ -93,65 +101,3 @@ class NetworkModel:
         if tflite.read(self.network).metadata.get(METADATA_NAME) == text:
             return self.network
         return tflite.with_metadata(self.network, METADATA_NAME, text)
-
-
-def _read_description(description: Any) -> dict[str, Any]:
-    version = _typed(description["format"], int)
-    if version > FORMAT:
-        raise UserError(
-            f"The model is in format {version}, from a newer Motewatch; this one reads format {FORMAT}. "
-            "Upgrade Motewatch."
-        )
-    columns = tuple(
-        Column(_typed(column["name"], str), _typed(column["is_text"], bool), _all(column["categories"], str))
-        for column in description["columns"]
-    )
-    classes, normal_class = _all(description["classes"], str), description["normal_class"]
-    _require(len(set(classes)) == len(classes) > 1, "classes must be distinct, and two or more")
-    _require(normal_class is None or 0 <= _typed(normal_class, int) < len(classes), "no such normal class")
-    encoding = [_read_part(part) for part in description["encoding"]]
-    _require(bool(encoding) and all(0 <= part.column < len(columns) for part in encoding), "no such column")
-    return {
-        "columns": columns,
-        "classes": classes,
-        "normal_class": normal_class,
-        "encoding": encoding,
-        "training": _typed(description["training"], dict),
-    }
-
-
-def _read_part(part: Any) -> Curve | OneHot:
-    column = _typed(part["column"], int)
-    if "codes" in part:
-        codes = _float32s(part["codes"])
-        _require(len(set(order_keys(codes))) == len(codes) > 0, "codes must be distinct")
-        return OneHot(column, codes)
-    knots, levels, missing = _float32s(part["knots"]), _all(part["levels"], int), _typed(part["missing"], int)
-    _require(0 < len(knots) == len(levels) <= MAX_KNOTS, "each knot needs one level")
-    _require(all(COLD <= level <= HOT for level in (*levels, missing)), "levels must be int8")
-    _require((np.diff(order_keys(knots)) > 0).all() and (np.diff(levels) >= 0).all(), "curves must rise")
-    return Curve(column, knots, levels, missing)
-
-
-def _float32s(values: Any) -> tuple[float, ...]:
-    numbers = tuple(map(float, _typed(values, list)))
-    _require(
-        all(abs(number) <= float(np.finfo(np.float32).max) for number in numbers), "numbers must be finite"
-    )
-    return numbers
-
-
-def _all(values: Any, kind: type) -> tuple[Any, ...]:
-    return tuple(_typed(value, kind) for value in _typed(values, list))
-
-
-def _typed(value: Any, kind: type) -> Any:
-    _require(type(value) is kind, f"{type(value).__name__} in place of {kind.__name__}")
-    if kind is str:
-        value.encode()  # JSON can spell half a character, which nothing can print
-    return value
-
-
-def _require(condition: bool | np.bool_, fault: str) -> None:
-    if not condition:
-        raise ValueError(fault)

@@ -10,7 +10,7 @@ import numpy as np
 from motequant.board import builds
 from motequant.board.build import Build, Probe
 from motequant.mpy import cross_compile
-from motewatch.boards import Board
+from motewatch.boards import BoardType
 from motewatch.emulator import Emulator
 from motewatch.errors import UserError
 from motewatch.profiling.bench import Bench, Loaded, Runs
@@ -27,7 +27,7 @@ XTENSA_STAND_IN = "qemu-rv32"
 
 @dataclass(frozen=True)
 class Profile:
-    board: Board
+    board: BoardType
     ran_on: str
     inputs: str  # where the rows came from
     description: str
@@ -44,7 +44,7 @@ class Profile:
 
 
 def profile(
-    subject: Subject, board: Board, backend: str | None = None, heap_kb: int | None = None
+    subject: Subject, board: BoardType, backend: str | None = None, heap_kb: int | None = None
 ) -> Profile:
     """Measure the fastest build that fits. Its outputs must equal the host's, or this raises."""
     ran_on = board.emulated_by or XTENSA_STAND_IN

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from motewatch.errors import UserError
-from motewatch.names import label_key
+from motewatch.records.classes import label_key
 from motewatch.regions import leach
 from motewatch.regions.topology import Topology
 from motewatch.tables import Table, read_table

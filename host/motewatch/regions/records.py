@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from motewatch.errors import UserError
-from motewatch.names import label_key
+from motewatch.records.classes import label_key
 from motewatch.regions import leach
 from motewatch.regions.partition import cut
 from motewatch.regions.reading import NODE_NAMES, REGION_NAMES, add_facts, filled, first_column, respelled

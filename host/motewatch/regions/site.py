@@ -1,70 +1,34 @@
 """Regions and forecasts from a site's database."""
 
-import json
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from motewatch.errors import UserError
+from motewatch.records.values import unpack_records
 from motewatch.regions.hinge import Floats
 from motewatch.regions.history import History, nearness, shortfall, squash
 from motewatch.regions.outlook import Outlook, Question, forecast
 from motewatch.regions.partition import cut
 from motewatch.regions.records import MOST_WINDOWS, Records
 from motewatch.regions.topology import Regions, Topology, positions_in
-from motewatch.site import Site, catalog
-from motewatch.site.options import Options
-from motewatch.site.records import unpack_records
+from motewatch.site import Site, catalog, fleet
+from motewatch.site.activity import Activity, activity, newest_report, nodes_and_joins
 from motewatch.tables.known import WSN_DS_FEATURES
 
 col = pl.col
 
 _REPORTS_A_WINDOW = 5  # so that no window is empty by chance
-_MOST_RECORDS = 20_000
-
-# A large site holds millions of records, and the newest tell who is where now.
-_NEWEST = "records NOT INDEXED WHERE id > (SELECT max(id) FROM records) - 500000"
-# Boards, and nodes that only a head has told of.
-_NODES = f"""
-    SELECT node, coalesce(head, node) AS head, x, y, kind AS device,
-        role = 'head' AND coalesce(model, 0) > 0 AS detector
-    FROM boards WHERE role != 'relay' AND revoked IS NULL
-    UNION ALL SELECT node, head, NULL, NULL, NULL, 0 FROM (
-        SELECT node, head, max(time) FROM {_NEWEST} AND node NOT IN (SELECT node FROM boards) GROUP BY node
-    ) ORDER BY node
-"""
-_JOINS = f"SELECT node, peer, count(*) AS weight FROM {_NEWEST} AND node AND peer GROUP BY node, peer"
-_WINDOW_OF = "max(CAST(({} - :start) / :window AS INTEGER), 0)"
-_REPORTS = f"""
-    SELECT head, {_WINDOW_OF.format("time")} AS at, sum(records) AS records, sum(margins) AS margins
-    FROM windows WHERE time >= :start GROUP BY head, at
-"""
-_VERDICTS = f"""
-    SELECT head, {_WINDOW_OF.format("minute")} AS at,
-        sum(verdicts) AS verdicts, sum(verdicts * is_attack) AS attacks
-    FROM counts WHERE minute >= :start AND model > 0 GROUP BY head, at
-"""
-_ALERTS = f"""
-    SELECT head, {_WINDOW_OF.format("began")}, {_WINDOW_OF.format("last_seen")}
-    FROM alerts WHERE source IN ('model', 'witness') AND last_seen >= :start
-"""
-# A record that was sent up for being hard to judge is no fair sample, unless someone has labelled it.
-_RECORDS = f"""
-    SELECT head, node, {_WINDOW_OF.format("records.time")} AS at, layout, packed,
-        coalesce(label, verdict) != coalesce(models.normal, 'Normal') COLLATE NOCASE AS attack
-    FROM records LEFT JOIN labels ON labels.record = id LEFT JOIN models ON version = model
-    WHERE records.time >= :start AND (reason != 'uncertain' OR label IS NOT NULL)
-    ORDER BY id DESC LIMIT {_MOST_RECORDS}
-"""
 
 
 def site_topology(site: Site) -> Topology:
     """Nodes are linked to their heads, to those that they joined and, if all are placed, to near ones."""
-    facts = _frame(site, _NODES).cast({"node": pl.String, "head": pl.String, "device": pl.String})
+    facts, joins = nodes_and_joins(site)
+    facts = facts.cast({"node": pl.String, "head": pl.String, "device": pl.String})
     if facts.is_empty():
         raise UserError(f"The site at {site.folder} has no boards yet. Flash some, or name a file to read.")
-    facts, joins = facts.cast(dict.fromkeys(("x", "y", "detector"), pl.Float64)), _frame(site, _JOINS)
+    facts = facts.cast(dict.fromkeys(("x", "y", "detector"), pl.Float64))
     links = Topology.from_links(facts["node"], facts["head"], facts=facts).links
     links += Topology.from_links(joins["node"], joins["peer"], joins["weight"].to_numpy(), facts).links
     if not (facts["x"].has_nulls() or facts["y"].has_nulls()):
@@ -74,7 +38,7 @@ def site_topology(site: Site) -> Topology:
 
 def site_forecast(site: Site) -> dict[str, Any]:
     """The current forecast for each head's cluster, as JSON values. A site with no history has no regions."""
-    if _newest_report(site) is None:
+    if newest_report(site) is None:
         return Outlook("attack", 0, 0, []).to_json()
     return forecast_site(site, Question()).to_json()
 
@@ -87,7 +51,7 @@ def forecast_site(
     window: float | None = None,
 ) -> Outlook:
     """Heads count for whole clusters, so each cluster lies in its head's region."""
-    if (newest := _newest_report(site)) is None:
+    if (newest := newest_report(site)) is None:
         raise UserError(f"No head has reported to {site.folder} yet. Run `motewatch sink`, or name a table.")
     window = _usual_window(site) if window is None else window
     if window < 60 or window % 60:
@@ -95,21 +59,15 @@ def forecast_site(
             f"A site counts by the minute, so its window must be a multiple of 60 s, not {window:g}."
         )
     end = (newest // 60 + 1) * 60
-    span = {"start": end - MOST_WINDOWS * window, "window": window}
+    past = activity(site, end - MOST_WINDOWS * window, window)
     regions = _cluster_regions(site_topology(site), assignment, size)
-    frame, features = _records(site, regions, span)
+    frame, features = _records(site, regions, past)
     records = Records(frame, features, regions, features == WSN_DS_FEATURES, window, end)
-    return forecast(records, question, _history(site, regions, span))
-
-
-def _newest_report(site: Site) -> float | None:
-    query = "SELECT max((SELECT max(time) FROM windows WHERE head = node)) FROM boards WHERE revoked IS NULL"
-    return site.db.execute(query).fetchone()[0]
+    return forecast(records, question, _history(regions, past))
 
 
 def _usual_window(site: Site) -> float:
-    rows = site.db.execute("SELECT options FROM boards WHERE role = 'head'")
-    options = [Options.model_validate(json.loads(row[0])) for row in rows]
+    options = [head.options for head in fleet.unrevoked(site, "head")]
     slowest = max(max(each.round_seconds, each.window_seconds) for each in options)
     return -(-slowest * _REPORTS_A_WINDOW // 60) * 60
 
@@ -127,12 +85,12 @@ def _cluster_regions(topology: Topology, assignment: pl.DataFrame | None, size: 
     return Regions.given(topology, placed)
 
 
-def _history(site: Site, regions: Regions, span: dict[str, float]) -> History:
-    records, margins = _totals(_frame(site, _REPORTS, span), regions, "records", "margins")
-    verdicts, attacks = _totals(_frame(site, _VERDICTS, span), regions, "verdicts", "attacks")
+def _history(regions: Regions, past: Activity) -> History:
+    records, margins = _totals(past.reports, regions, "records", "margins")
+    verdicts, attacks = _totals(past.verdicts, regions, "verdicts", "attacks")
     # Single verdicts are sometimes wrong, so only an alert makes a window an attacked one.
     alerted, region_of = np.zeros_like(records), dict(regions.to_frame().select("node", "region").rows())
-    for head, first, last in site.db.execute(_ALERTS, span):
+    for head, first, last in past.attacks.rows():
         if str(head) in region_of:
             alerted[regions.names.index(region_of[str(head)]), first : last + 1] = 1
     intrusion = attacks / np.where(verdicts > 0, verdicts, np.nan)
@@ -157,9 +115,9 @@ def _totals(frame: pl.DataFrame, regions: Regions, *names: str) -> Floats:
     return totals
 
 
-def _records(site: Site, regions: Regions, span: dict[str, float]) -> tuple[pl.DataFrame, tuple[str, ...]]:
+def _records(site: Site, regions: Regions, past: Activity) -> tuple[pl.DataFrame, tuple[str, ...]]:
     """The latest records that have the commonest layout, and the names of their features."""
-    rows = _with_regions(_frame(site, _RECORDS, span), regions)
+    rows = _with_regions(past.records, regions)
     features: dict[str, Any] = {}
     if len(rows):
         rows = rows.filter(col("layout") == col("layout").mode().max())
@@ -185,9 +143,3 @@ def _with_regions(frame: pl.DataFrame, regions: Regions) -> pl.DataFrame:
     heads = positions_in(frame["head"].cast(pl.String), regions.topology.facts["node"])
     frame = frame.with_columns(col("at").cast(pl.Int64), region=regions.of_node[heads])
     return frame.filter(pl.Series(heads >= 0) & (col("at") < MOST_WINDOWS))
-
-
-def _frame(site: Site, query: str, parameters: dict[str, float] | None = None) -> pl.DataFrame:
-    cursor = site.db.execute(query, parameters or {})
-    names = [column[0] for column in cursor.description]
-    return pl.DataFrame([tuple(row) for row in cursor], schema=names, orient="row", infer_schema_length=None)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from motewatch.errors import UserError
 from motewatch.estimators import MoteClassifier
 from motewatch.models.rules import RuleModel
-from motewatch.rules.conditions import Rule, matches
+from motewatch.models.rules.conditions import Rule, matches
 
 
 class RuleClassifier(TransformerMixin, MoteClassifier):

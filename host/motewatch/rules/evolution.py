@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from motewatch.rules.conditions import MAX_CONDITIONS
+from motewatch.models.rules.conditions import MAX_CONDITIONS
 from motewatch.rules.items import RowSets
 from motewatch.rules.pools import NO_ITEM, Figures
 from motewatch.rules.settings import Settings

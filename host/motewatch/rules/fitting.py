@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
 
-from motewatch.rules import classifier as integer
-from motewatch.rules.classifier import Projection, class_costs, shares_of
-from motewatch.rules.conditions import Rule, matches
-from motewatch.rules.schema import MAX_COST, Classifier, Gaussian
+from motewatch.models.rules import classifier as integer
+from motewatch.models.rules.classifier import Projection, class_costs, shares_of
+from motewatch.models.rules.conditions import Rule, matches
+from motewatch.models.rules.schema import MAX_COST, Classifier, Gaussian
 from motewatch.rules.settings import Settings
 from motewatch.training.options import Examples
 

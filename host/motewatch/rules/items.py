@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mote.text import text_code
-from motewatch.models.base import Column, Records
-from motewatch.rules.conditions import Condition, cell_keys, spell
+from motewatch.models.rules.conditions import Condition, cell_keys, spell
+from motewatch.records import Column
+from motewatch.records.values import Records
 
 FEW_VALUES = 4
 MAX_CATEGORIES = 100

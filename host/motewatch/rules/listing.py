@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from motewatch.errors import UserError
-from motewatch.models import Records, load_model
+from motewatch.models import load_model
 from motewatch.models.rules import RuleModel
-from motewatch.rules.conditions import INTRUSION, Rule, cell_keys
+from motewatch.models.rules.conditions import INTRUSION, Rule, cell_keys
+from motewatch.records.values import Records
 from motewatch.terminal import printable
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motewatch.errors import UserError
-from motewatch.rules.conditions import INTRUSION, Condition, Rule
+from motewatch.models.rules.conditions import INTRUSION, Condition, Rule
 from motewatch.rules.evolution import Evolution
 from motewatch.rules.items import RowSets, class_items, paper_items
 from motewatch.rules.pools import NO_ITEM, Pools

@@ -1,12 +1,13 @@
 """`train --model rules`."""
 
 from dataclasses import asdict, replace
+from typing import Any
 
 from motewatch.errors import UserError
 from motewatch.models.rules import RuleModel
+from motewatch.models.rules.schema import FORMAT, MAX_RULES, UNKNOWN, VERSION, RuleFile
 from motewatch.rules.fitting import fit_classifier
 from motewatch.rules.mining import Miner
-from motewatch.rules.schema import FORMAT, MAX_RULES, UNKNOWN, VERSION, RuleFile
 from motewatch.rules.settings import BEST, PAPER, Settings
 from motewatch.training.options import Examples, Options, Progress
 
@@ -33,6 +34,7 @@ def train_rules(examples: Examples, settings: Settings, seed: int, progress: Pro
     unknown = UNKNOWN
     while unknown in map(str.casefold, examples.classes):
         unknown += " intrusion"
+    training: Any = {"rules": len(rules), "settings": asdict(settings)}
     return RuleModel(
         RuleFile(
             format=FORMAT,
@@ -42,6 +44,6 @@ def train_rules(examples: Examples, settings: Settings, seed: int, progress: Pro
             normal_class=examples.normal_class,
             rules=rules,
             classifier=classifier,
-            training={"rules": len(rules), "settings": asdict(settings)},
+            training=training,
         )
     )

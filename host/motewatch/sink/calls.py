@@ -5,6 +5,7 @@ import secrets
 import struct
 import threading
 import time
+from collections.abc import Callable
 
 from mote import wire
 from mote.protocol import ANSWER, COMMAND, HEALTH, STATUS, UNKNOWN_COMMAND
@@ -62,6 +63,12 @@ class Caller:
 
     def health(self, patience: float = 20) -> dict[str, int]:
         return dict(zip(HEALTH, struct.unpack_from("<16i", self.call(STATUS, b"", patience), 1), strict=True))
+
+    def wait_until_stored(self, check: Callable[[], None] = lambda: None) -> None:
+        """Until the head's queue is empty. `check` may raise, to give up."""
+        while self.health()["queued"]:
+            check()
+            time.sleep(0.01)
 
     def _exchange(self, request: bytes, deadline: float) -> bytes:
         self._request, tries, started = request, 0, time.monotonic()

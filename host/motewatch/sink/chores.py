@@ -1,14 +1,19 @@
 """Work that the sink repeats in the background."""
 
 import logging
-import sqlite3
 import threading
 from collections.abc import Callable
 from typing import Self
 
 from motewatch.errors import UserError
+from motewatch.site.database import DatabaseError
 
 log = logging.getLogger(__name__)
+
+
+def log_failure(text: str, error: Exception) -> None:
+    """With a traceback only where the fault is ours."""
+    log.error("%s", text, exc_info=not isinstance(error, UserError | OSError | DatabaseError))
 
 
 class Chore:
@@ -41,7 +46,7 @@ class Chore:
         except Exception as error:
             trouble = f"{self.name} is held up: {error}"
             if trouble != self.trouble:
-                log.error("%s", trouble, exc_info=not isinstance(error, UserError | OSError | sqlite3.Error))
+                log_failure(trouble, error)
             self.trouble = trouble
         else:
             self.trouble = None

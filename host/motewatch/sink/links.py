@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Protocol
 
 import serial
@@ -31,29 +32,34 @@ class Link(Protocol):
     def close(self) -> None: ...
 
 
-class SerialLink:
-    """A head or a relay on a serial port. It follows the board through resets and unplugging."""
-
-    def __init__(self, name: str, baudrate: int = 115200, wait: bool = False) -> None:
-        self._port = Port(name, baudrate)
+class _ThreadedLink:
+    def __init__(self, read: Callable[[Deliver], None], release: Callable[[], object]) -> None:
         self._closing = threading.Event()
-        self._writing = threading.Lock()
+        self._read_until_closed, self._release = read, release
         self._thread: threading.Thread | None = None
-        self._serial = None if wait and not self._port.exists() else self._port.open()
 
     def start(self, deliver: Deliver) -> None:
-        self._thread = threading.Thread(target=self._run, args=(deliver,), daemon=True)
+        self._thread = threading.Thread(target=self._read_until_closed, args=(deliver,), daemon=True)
         self._thread.start()
-
-    def send(self, frame: bytes) -> None:
-        self._write(stuff(frame))
 
     def close(self) -> None:
         self._closing.set()
         if self._thread:
             self._thread.join()
-        if self._serial:
-            self._serial.close()
+        self._release()
+
+
+class SerialLink(_ThreadedLink):
+    """A head or a relay on a serial port. It follows the board through resets and unplugging."""
+
+    def __init__(self, name: str, baudrate: int = 115200, wait: bool = False) -> None:
+        self._port = Port(name, baudrate)
+        super().__init__(self._run, lambda: self._serial and self._serial.close())
+        self._writing = threading.Lock()
+        self._serial = None if wait and not self._port.exists() else self._port.open()
+
+    def send(self, frame: bytes) -> None:
+        self._write(stuff(frame))
 
     def _write(self, data: bytes) -> None:
         with self._writing, suppress(OSError):
@@ -92,7 +98,7 @@ class SerialLink:
                 deliver(frame, self.send)
 
 
-class UdpLink:
+class UdpLink(_ThreadedLink):
     def __init__(self, host: str, port: int) -> None:
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)
@@ -103,28 +109,14 @@ class UdpLink:
             self._socket.close()
             raise UserError(f"Cannot listen for UDP on {host}:{port}: {error.strerror}.") from error
         self.port: int = self._socket.getsockname()[1]
-        self._closing = threading.Event()
-        self._thread: threading.Thread | None = None
+        super().__init__(self._run, self._socket.close)
 
-    def start(self, deliver: Deliver) -> None:
-        self._thread = threading.Thread(target=self._run, args=(deliver,), daemon=True)
-        self._thread.start()
-
-    def close(self) -> None:
-        self._closing.set()
-        if self._thread:
-            self._thread.join()
-        self._socket.close()
+    def _send(self, address: tuple[str, int], frame: bytes) -> None:
+        with suppress(OSError):
+            self._socket.sendto(frame, address)
 
     def _run(self, deliver: Deliver) -> None:
         while not self._closing.is_set():
             with suppress(OSError):
                 frame, sender = self._socket.recvfrom(FRAME_LIMIT + 1)
-                deliver(frame, self._replier(sender))
-
-    def _replier(self, address: tuple[str, int]) -> Reply:
-        def reply(frame: bytes) -> None:
-            with suppress(OSError):
-                self._socket.sendto(frame, address)
-
-        return reply
+                deliver(frame, partial(self._send, sender))

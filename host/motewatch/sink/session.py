@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 from mote.protocol import FLUSH
 from motewatch.errors import UserError
@@ -16,10 +16,7 @@ from motewatch.site import Site
 @contextmanager
 def serial_sink(site: Site, ports: Sequence[str], wait: bool = False) -> Iterator[Sink]:
     with ExitStack() as stack:
-        links = []
-        for port in ports:
-            links.append(SerialLink(port, wait=wait))
-            stack.callback(links[-1].close)
+        links = [stack.enter_context(closing(SerialLink(port, wait=wait))) for port in ports]
         with Sink(site, links) as sink, Duties(sink):
             yield sink
 
@@ -27,8 +24,7 @@ def serial_sink(site: Site, ports: Sequence[str], wait: bool = False) -> Iterato
 def wait_for_heads(sink: Sink, count: int = 1, patience: float = 8) -> list[Caller]:
     deadline = time.monotonic() + patience
     while len(sink.heads) < count:
-        if sink.trouble:
-            raise UserError(f"Cannot store in {sink.site.folder}: {sink.trouble}.")
+        sink.check()
         if sink.drops["forged"] >= 3 + count:
             raise UserError(
                 f"The board is not a head of the site at {sink.site.folder}: it is another site's, or "
@@ -40,17 +36,8 @@ def wait_for_heads(sink: Sink, count: int = 1, patience: float = 8) -> list[Call
     return [sink.heads[node] for node in sorted(sink.heads)]
 
 
-def wait_until_stored(sink: Sink, head: Caller) -> None:
-    while head.health()["queued"]:
-        if sink.trouble:
-            raise UserError(
-                f"Cannot store in {sink.site.folder}: {sink.trouble}. The head keeps its reports."
-            )
-        time.sleep(0.01)
-
-
 def drain(sink: Sink, head: Caller) -> None:
     """Close the head's window, and wait until all that it has queued is stored."""
     head.call(FLUSH)
-    wait_until_stored(sink, head)
+    head.wait_until_stored(sink.check)
     record_health(sink.site, head)

@@ -1,15 +1,14 @@
 """Sending a model or a roster to a running head."""
 
 import struct
-import time
 
 from mote import protocol, wire
 from mote.protocol import BEGIN, CHUNK, FINISH, MODEL_TARGET, ROSTER_TARGET, UPDATE_START
 from motequant.mpy import ARCHITECTURES, BYTECODE
 from motewatch.errors import UserError
-from motewatch.flashing.model_builds import model_builds
+from motewatch.image.model_builds import model_builds
 from motewatch.sink.calls import Caller
-from motewatch.site import Site, catalog, fleet
+from motewatch.site import Site, catalog, fleet, heads, rosters
 
 _CHUNK_SIZE = 220
 _TRIES = 3  # of one build, since a power cut during its trial also undoes it
@@ -51,10 +50,10 @@ def _step(head: Caller, command: int, body: bytes) -> tuple[int, int]:
 
 def send_roster(site: Site, head: Caller, running_serial: int) -> None:
     board = fleet.get(site, head.node)
-    if board["roster"] < running_serial:  # the site was restored from a backup
+    if board.roster < running_serial:  # the site was restored from a backup
         fleet.change(site, head.node, roster=running_serial + 1)
-    data = fleet.roster_file(site, head.node)
-    key, serial = site.keys.update(head.node, board["generation"]), int.from_bytes(data[:4], "little")
+    data = rosters.roster_file(site, head.node)
+    key, serial = site.keys.update(head.node, board.generation), int.from_bytes(data[:4], "little")
     transfer(head, update_header(key, serial, ROSTER_TARGET, BYTECODE, data), data)
 
 
@@ -63,33 +62,21 @@ def send_model(site: Site, head: Caller, version: int) -> str:
     board, health = fleet.get(site, head.node), head.health()
     if health["model"] == version:
         return "it was running already"
-    key = site.keys.update(head.node, board["generation"])
+    key = site.keys.update(head.node, board.generation)
     room = health["free_heap"] + health["model_heap"]
-    layout = catalog.get_layout(site, board["layout"])
+    layout = catalog.get_layout(site, board.layout)
     fault = f"no build fits the {room:,} B of heap that its firmware leaves"
     model = catalog.get_model(site, version)
-    for build in model_builds(model, version, layout, board["arch"], board["backend"], room):
+    for build in model_builds(model, version, layout, board.arch, board.backend, room):
         for _ in range(_TRIES):
-            serial = health["update_serial"] + 1
-            transfer(head, update_header(key, serial, MODEL_TARGET, board["arch"], build.file), build.file)
+            serial, last_start = health["update_serial"] + 1, heads.last_start(site)
+            transfer(head, update_header(key, serial, MODEL_TARGET, board.arch, build.file), build.file)
             health = head.health(patience=60)
             if health["model"] == version:
                 return build.description
-            fault = (
-                _why_undone(site, head.node, serial) if health["update_serial"] == serial else "it lost power"
-            )
-            if "lost power" not in fault or "Error" in fault:
+            head.wait_until_stored()
+            starts = heads.starts(site, head.node, _TRIES, last_start)
+            fault = next((start.fault for start in starts if start.fault), "it lost power")
+            if health["update_serial"] == serial and not any(start.cause == "power" for start in starts):
                 break
     raise Refused(f"Head {head.node} keeps model {health['model']}: {fault}.")
-
-
-def _why_undone(site: Site, head: int, serial: int) -> str:
-    for _ in range(50):
-        row = site.db.execute(
-            "SELECT fault FROM boots WHERE head = ? AND fault LIKE ? ORDER BY id DESC LIMIT 1",
-            (head, f"update {serial} undone:%"),
-        ).fetchone()
-        if row:
-            return row[0].partition(": ")[2]
-        time.sleep(0.1)
-    return "it hung, crashed or lost power"

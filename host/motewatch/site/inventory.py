@@ -1,18 +1,15 @@
 """The inventory file, which describes a whole fleet."""
 
-import json
-import tomllib
 from collections import Counter
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from motewatch.errors import UserError
 from motewatch.site import Site, fleet
-from motewatch.site.options import Options, Radio, Strict, explain
-
-_SIZE_LIMIT = 32 << 20
+from motewatch.site.options import Options, Radio
+from motewatch.validation import Strict, read_toml
 
 
 class Entry(Strict):
@@ -52,14 +49,7 @@ class Inventory(Options):
 
 
 def read_inventory(path: Path) -> Inventory:
-    if path.stat().st_size > _SIZE_LIMIT:
-        raise UserError(f"{path} is over {_SIZE_LIMIT >> 20} MB, which is too large for an inventory.")
-    try:
-        return Inventory.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except ValidationError as error:
-        raise UserError(f"In {path}, {explain(error)}") from None
-    except ValueError as error:
-        raise UserError(f"{path} is not TOML in UTF-8: {error}") from None
+    return read_toml(Inventory, path)
 
 
 def apply_inventory(site: Site, inventory: Inventory) -> list[int]:
@@ -99,15 +89,15 @@ def _options(entry: Strict, wifi: Wifi | None) -> dict[str, Any]:
 
 def _enter(site: Site, entry: Entry, role: str, options: dict[str, Any]) -> list[int]:
     board = fleet.add(site, entry.node, role)
-    fleet.change(site, entry.node, name=entry.name, x=entry.x, y=entry.y, options=json.dumps(options))
-    if entry.unique_id and (unique_id := entry.unique_id.lower()) != board["unique_id"]:
-        taken = site.db.execute("SELECT node FROM boards WHERE unique_id = ?", (unique_id,)).fetchone()
-        if board["flashed"] or taken:
-            other = taken[0] if taken else entry.node
+    fleet.change(site, entry.node, name=entry.name, x=entry.x, y=entry.y, options=options)
+    if entry.unique_id and (unique_id := entry.unique_id.lower()) != board.unique_id:
+        taken = fleet.with_unique_id(site, unique_id)
+        if board.flashed or taken:
+            other = taken.node if taken else entry.node
             raise UserError(
                 f"Board {unique_id} cannot be node {entry.node} while node {other} is as it is. "
                 f"`motewatch fleet replace {other}` frees it."
             )
         fleet.change(site, entry.node, unique_id=unique_id)
-    is_current = board["flashed"] and json.loads(board["options"]) == options
-    return [] if is_current or board["revoked"] else [entry.node]
+    is_current = board.flashed and board.stated == options
+    return [] if is_current or board.revoked else [entry.node]

@@ -2,13 +2,9 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import Field, model_validator
 
-from motewatch.errors import UserError
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+from motewatch.validation import Strict, validate
 
 
 class Uart(Strict):
@@ -64,15 +60,6 @@ def parse_radio(text: str) -> dict[str, Any]:
     pairs = [pair.partition("=") for pair in rest.split(",") if pair.strip()]
     fields: dict[str, Any] = {name.strip().lower(): value.strip() for name, _, value in pairs}
     fields |= {pin: int(fields[pin]) for pin in ("tx", "rx") if fields.get(pin, "").isdigit()}
-    try:
-        radio = TypeAdapter(Radio).validate_python({"kind": kind.strip().lower().replace("-", ""), **fields})
-    except ValidationError as error:
-        raise UserError(f"Cannot use the radio {kind!r}: {explain(error)}") from None
+    fields = {"kind": kind.strip().lower().replace("-", ""), **fields}
+    radio = validate(Radio, fields, f"Cannot use the radio {kind!r}:")
     return radio.model_dump(exclude_unset=True)
-
-
-def explain(error: ValidationError) -> str:
-    problem = error.errors()[0]
-    place = " ".join(f"number {part + 1}" if isinstance(part, int) else part for part in problem["loc"])
-    cause = "there is no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]
-    return f"{place}: {cause}" if place else cause

@@ -1,47 +1,103 @@
-"""Turning packed records back into numbers."""
+"""The records that heads sent up."""
 
 import json
-import math
-from array import array
-from collections.abc import Iterable, Sequence
-from typing import Any
-
-import numpy as np
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from mote.text import text_code
-from mote.unpacking import unpack
-from motewatch.models import Column, Records
 from motewatch.site import Site, catalog
+from motewatch.site.database import all_of
+from motewatch.terminal import time_text
+
+_LABELLED = "SELECT records.*, label FROM records LEFT JOIN labels ON record = id"
+_MODELS_FOR_TEXTS = 3
 
 
-def unpack_records(packed: Sequence[bytes], width: int) -> Records:
-    """Rows by columns, in the order of the records' layout."""
-    records = np.empty((len(packed), width), np.float32)
-    words, places = array("I", bytes(4 * width)), bytes([*range(width), 255])
-    values = np.frombuffer(words, np.float32)
-    for row, data in enumerate(packed):
-        unpack(data, 0, words, places)
-        records[row] = values
-    return records
+class Record(NamedTuple):
+    """A row of `records`, and its label."""
+
+    head: int
+    node: int | None
+    peer: int | None
+    time: float
+    model: int
+    verdict: str | None
+    margin: int | None
+    reason: str
+    layout: int
+    packed: bytes
+    id: int = 0
+    label: str | None = None
 
 
-def known_texts(site: Site, layouts: Iterable[Sequence[Column]]) -> dict[int, str]:
+@dataclass(frozen=True)
+class Span:
+    """Some of the site's records. What is left out does not narrow them."""
+
+    nodes: Sequence[int] = ()
+    head: int | None = None
+    since: float | None = None
+    until: float | None = None
+
+    def condition(self) -> tuple[str, list[Any]]:
+        """SQL about `records`, and its parameters."""
+        nodes = json.dumps(self.nodes) if self.nodes else None
+        tests = {
+            "records.node IN (SELECT value FROM json_each(?))": nodes,
+            "records.head = ?": self.head,
+            "records.time >= ?": self.since,
+            "records.time <= ?": self.until,
+        }
+        return all_of(tests)
+
+    def __str__(self) -> str:
+        words = [f"node {', '.join(map(str, self.nodes))}" if self.nodes else "every node"]
+        words += [f"of head {self.head}"] if self.head is not None else []
+        words += [f"from {time_text(self.since)}"] if self.since is not None else []
+        words += [f"until {time_text(self.until)}"] if self.until is not None else []
+        return " ".join(words)
+
+
+def add(site: Site, record: Record) -> int:
+    return site.value(
+        "INSERT INTO records (head, node, peer, time, model, verdict, margin, reason, layout, packed)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+        record[:-2],
+    )
+
+
+def find(site: Site, number: int | None) -> Record | None:
+    return site.row(Record, f"{_LABELLED} WHERE id = ?", (number,))
+
+
+def newest(site: Site, span: Span, limit: int = -1, labelled_too: bool = True) -> list[Record]:
+    condition, parameters = span.condition()
+    # Each has an index in this order.
+    order = "records.time DESC, id DESC" if len(span.nodes) == 1 else "id DESC"
+    query = f"{_LABELLED} WHERE {condition} AND (? OR label IS NULL) ORDER BY {order} LIMIT ?"
+    return site.rows(Record, query, [*parameters, labelled_too, limit])
+
+
+def known_texts(site: Site) -> dict[int, str]:
     """Heads send a text as its code, and the models know the texts that they were trained on."""
-    if not any(column.is_text for layout in layouts for column in layout):
+    if not any(column.is_text for layout in catalog.layouts(site).values() for column in layout):
         return {}
-    versions = [row[0] for row in site.db.execute("SELECT version FROM models ORDER BY version DESC LIMIT 3")]
-    columns = [column for version in versions for column in catalog.get_model(site, version).columns]
-    return {text_code(text): text for column in columns for text in column.categories}
+    models = [catalog.get_model(site, each.number) for each in catalog.versions(site)[:_MODELS_FOR_TEXTS]]
+    return {
+        text_code(text): text for model in models for column in model.columns for text in column.categories
+    }
 
 
-def named_values(columns: Sequence[Column], record: Records, texts: dict[int, str]) -> dict[str, Any]:
-    """One record as JSON values."""
-    named: dict[str, Any] = {}
-    for column, value in zip(columns, record, strict=True):
-        if not math.isfinite(value):
-            named[column.name] = None
-        elif column.is_text:
-            named[column.name] = texts.get(int(value), f"#{int(value)}")
-        else:
-            named[column.name] = json.loads(str(value).removesuffix(".0"))  # the float32's shortest spelling
-    return named
+def to_json(site: Site, records: Sequence[Record]) -> list[dict[str, Any]]:
+    """With `values` by name, in place of `layout` and `packed`."""
+    from motewatch.records.values import named_values, unpack_records  # which loads NumPy
+
+    layouts, texts = catalog.layouts(site), known_texts(site)
+    found = [{"id": record.id, **record._asdict()} for record in records]
+    for record in found:
+        columns = layouts[record.pop("layout")]
+        record["values"] = named_values(
+            columns, unpack_records([record.pop("packed")], len(columns))[0], texts
+        )
+    return found

@@ -4,25 +4,15 @@ import threading
 import time
 from typing import NamedTuple
 
-from pydantic import Field
-
 from motewatch.errors import UserError
 from motewatch.site import SETTINGS_FILE, Site
-from motewatch.site.options import Strict
-from motewatch.site.tables import file_bytes, used_bytes
+from motewatch.site.contents import file_bytes, used_bytes
+from motewatch.site.settings import Retention
 
 DAY = 86400
 _CHUNK = 2000  # rows a transaction, so that ingestion never waits long
 _SHORTER = 0.9  # each time that the database is still too large
 _LEAST_SECONDS = 600  # of detail, however full the database is
-
-
-class Retention(Strict):
-    """[retention] in site.toml."""
-
-    detail_days: float = Field(30, gt=0, le=36500)
-    history_days: float = Field(400, gt=0, le=36500)
-    max_mb: float = Field(4096, ge=1, le=1e9)
 
 
 class _Rows(NamedTuple):
@@ -59,7 +49,7 @@ def trim(site: Site, limits: Retention, stopping: threading.Event | None = None)
     """Drop what is too old, and then the oldest detail until the rest fits."""
     stopping = stopping or threading.Event()
     # Age counts from the newest report, so that a site which is opened after a year keeps all that it had.
-    now = min(site.db.execute("SELECT coalesce(max(heard), 0) FROM heads").fetchone()[0], time.time())
+    now = min(site.value("SELECT coalesce(max(heard), 0) FROM heads"), time.time())
     detail, history = limits.detail_days * DAY, limits.history_days * DAY
     for rows in _HISTORY:
         _Sweep(site, rows, stopping).drop(now - history)
@@ -99,18 +89,16 @@ class _Sweep:
         while not self._stopping.is_set():
             first, last, oldest = self._site.db.execute(self._next_chunk, (start,)).fetchone()
             if first is not None and (start == self._place or oldest < before):
-                self._place = (
-                    first  # the last chunk that was dropped from may have rows left for a later call
-                )
+                # The last chunk that was dropped from may have rows left for a later call.
+                self._place = first
             if first is None or oldest >= before:
                 return
             began = time.monotonic()
             with self._site.transaction() as db:
                 db.execute(self._delete, (first, last, before))
             start = last + 1
-            self._stopping.wait(
-                time.monotonic() - began
-            )  # SQLite's lock is not fair, so leave others their turn
+            # SQLite's lock is not fair, so leave others their turn.
+            self._stopping.wait(time.monotonic() - began)
 
 
 def _shrink(site: Site, limits: Retention, stopping: threading.Event) -> None:

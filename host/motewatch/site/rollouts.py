@@ -1,9 +1,8 @@
 """Orders to move heads to a model: one head first, then the rest. The sink carries them out."""
 
-import sqlite3
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from motewatch.errors import UserError
 from motewatch.site import Site, catalog, fleet
@@ -11,20 +10,25 @@ from motewatch.site import Site, catalog, fleet
 SOAK_SECONDS = 10.0
 
 
+class Rollout(NamedTuple):
+    id: int
+    model: int
+    soak: float
+
+
 def order(site: Site, version: int, heads: Sequence[int] = (), soak: float = SOAK_SECONDS) -> int:
     """Order a rollout to these heads, or to all, in place of any that is under way."""
-    from motewatch.flashing.model_builds import places
+    from motewatch.image.model_builds import places  # which loads NumPy
 
     model = catalog.get_model(site, version)
     with site.transaction() as db:
-        everyone = db.execute("SELECT * FROM boards WHERE role = 'head' AND flashed AND revoked IS NULL")
-        boards = [fleet.get(site, node, "head") for node in set(heads)] or everyone.fetchall()
+        boards = [fleet.get(site, node, "head") for node in set(heads)] or fleet.heads_in_service(site)
         if not boards:
             raise UserError("The site has no head to update. Flash one first.")
         for board in boards:
-            if not board["flashed"] or board["revoked"]:
-                raise UserError(f"Head {board['node']} is revoked or not yet flashed.")
-            places(model, catalog.get_layout(site, board["layout"]))
+            if not board.flashed or board.revoked:
+                raise UserError(f"Head {board.node} is revoked or not yet flashed.")
+            places(model, catalog.get_layout(site, board.layout))
         db.execute("UPDATE rollouts SET state = 'replaced' WHERE state = 'running'")
         rollout = db.execute(
             "INSERT INTO rollouts (model, ordered, soak) VALUES (?, ?, ?) RETURNING id",
@@ -32,7 +36,7 @@ def order(site: Site, version: int, heads: Sequence[int] = (), soak: float = SOA
         ).fetchone()[0]
         db.executemany(
             "INSERT INTO deliveries (rollout, head, previous) SELECT ?, node, model FROM boards WHERE node = ?",
-            [(rollout, board["node"]) for board in boards],
+            [(rollout, board.node) for board in boards],
         )
     return rollout
 
@@ -57,28 +61,32 @@ def progress(site: Site, rollout: int | None = None) -> dict[str, Any] | None:
     return {**row, "heads": [dict(head) for head in heads]}
 
 
-def claim(site: Site, head: int) -> sqlite3.Row | None:
+def is_sending(site: Site) -> bool:
+    query = "SELECT 1 FROM rollouts JOIN deliveries ON id = rollout WHERE rollouts.state = 'running'"
+    return bool(site.value(f"{query} AND deliveries.state = 'sending'"))
+
+
+def claim(site: Site, head: int) -> Rollout | None:
     """The running rollout, if it is this head's turn."""
     with site.transaction() as db:
-        rollout = db.execute("SELECT * FROM rollouts WHERE state = 'running'").fetchone()
-        if not rollout:
+        if not (rollout := site.row(Rollout, "SELECT id, model, soak FROM rollouts WHERE state = 'running'")):
             return None
         rows = db.execute(
             "SELECT node AS head, state, changed, model, coalesce(health_time, 0) AS health_time"
             " FROM deliveries JOIN boards ON node = deliveries.head LEFT JOIN heads USING (node)"
             " WHERE rollout = ? AND state != 'waiting' ORDER BY state = 'done' DESC, changed",
-            (rollout["id"],),
+            (rollout.id,),
         ).fetchall()
         first = rows[0] if rows and rows[0]["head"] != head else None
-        if first and first["state"] == "done" and first["model"] != rollout["model"]:
-            settle(site, rollout["id"], first["head"], "failed", "it went back to its old model")
+        if first and first["state"] == "done" and first["model"] != rollout.model:
+            settle(site, rollout.id, first["head"], "failed", "it went back to its old model")
             return None
-        if first and (first["state"] != "done" or first["health_time"] < first["changed"] + rollout["soak"]):
+        if first and (first["state"] != "done" or first["health_time"] < first["changed"] + rollout.soak):
             return None
         is_claimed = db.execute(
             "UPDATE deliveries SET state = 'sending', changed = ?"
             " WHERE rollout = ? AND head = ? AND state IN ('waiting', 'sending')",
-            (time.time(), rollout["id"], head),
+            (time.time(), rollout.id, head),
         ).rowcount
         return rollout if is_claimed else None
 
@@ -90,7 +98,7 @@ def settle(site: Site, rollout: int, head: int, state: str, detail: str) -> None
             "UPDATE deliveries SET state = ?, detail = ?, changed = ? WHERE rollout = ? AND head = ?",
             (state, detail, time.time(), rollout, head),
         )
-        states = {row[0] for row in db.execute("SELECT state FROM deliveries WHERE rollout = ?", (rollout,))}
+        states = set(site.column("SELECT state FROM deliveries WHERE rollout = ?", (rollout,)))
         is_over = not states & {"waiting", "sending"} or ("failed" in states and "done" not in states)
         if is_over:
             outcome = "failed" if "failed" in states else "done"

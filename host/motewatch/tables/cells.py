@@ -22,12 +22,6 @@ def is_word(cell: str) -> bool:
     return cell.strip().lower() not in EMPTY_MARKS and not is_value(cell)
 
 
-def loose(name: str) -> str:
-    """What is left of a name without letter case, spacing and punctuation."""
-    folded = unicodedata.normalize("NFKC", name).casefold()
-    return "".join(letter for letter in folded if letter.isalnum()) or folded.strip()
-
-
 def are_padded(cells: pl.Series) -> bool:
     """Whether they are all digits, and some start with a zero that a number would lose, as 007 does."""
     return cells.str.contains(r"^\s*0[0-9]").any() and cells.str.contains(r"^\s*[0-9]*\s*$").all()

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import polars as pl
 
 from motewatch.errors import UserError
+from motewatch.records import column_key
 from motewatch.tables import limits
-from motewatch.tables.cells import loose
 from motewatch.tables.delimited import SAMPLE_BYTES, read_body, read_delimited
 from motewatch.tables.dialects import Dialect, to_utf8
 from motewatch.tables.layout import SAMPLE_ROWS, drop_summary, find_layout, name_columns, note_skipped
@@ -96,8 +96,8 @@ def _read_workbook(source: str, data: bytes, header: bool | None) -> list[Part]:
     if not parts:
         raise UserError(f"{source} is empty.")
     largest = max(parts, key=lambda part: part.frame.height * part.frame.width)
-    names = set(map(loose, largest.frame.columns))
-    alike = [part for part in parts if set(map(loose, part.frame.columns)) == names and len(part.lines)]
+    names = set(map(column_key, largest.frame.columns))
+    alike = [part for part in parts if set(map(column_key, part.frame.columns)) == names and len(part.lines)]
     for part in parts:
         if len(part.lines) and not any(part is each for each in alike):
             largest.notes.append(f"{part.source} has other columns than the largest sheet, and is not read.")

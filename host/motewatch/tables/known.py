@@ -1,10 +1,8 @@
 """Public data sets that are recognised by their shape, so that they need no options."""
 
-from functools import lru_cache
-
 import polars as pl
 
-from motewatch.tables.cells import loose
+from motewatch.records import column_key
 from motewatch.tables.part import Part
 
 WSN_DS_COLUMNS = (
@@ -38,21 +36,6 @@ KDD_CATEGORIES = {name: category for category, names in KDD_ATTACKS.items() for 
 INTEL_LAB_COLUMNS = ("date", "time", "epoch", "moteid", "temperature", "humidity", "light", "voltage")
 
 LABEL_NAMES = ("label", "Attack type", "class", "target", "labels", "category", "attack", "y")
-
-# Copies of WSN-DS, and the files of the TelosB archive, spell these names differently.
-_SPELLINGS = {
-    "consumedenergy": "expanedenergy",
-    "expendedenergy": "expanedenergy",
-    "expandedenergy": "expanedenergy",
-    "tepmrature": "temperature",
-    "temprature": "temperature",
-}
-
-
-@lru_cache(maxsize=1 << 15)
-def column_key(name: str) -> str:
-    """Names with the same key are the same column."""
-    return _SPELLINGS.get(loose(name), loose(name))
 
 
 def recognise(part: Part) -> str | None:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from motewatch.errors import UserError
-from motewatch.tables.cells import is_value, is_word, loose
+from motewatch.records import column_key
+from motewatch.tables.cells import is_value, is_word
 from motewatch.tables.part import Part
 
 Row = list[str]
@@ -138,5 +139,5 @@ def _first_cell(row: Row) -> tuple[int, str]:
 def _is_summary(row: Row, data_row: Row, value_columns: list[int]) -> bool:
     """It starts with a caption, and has two of: a known caption, one among numbers, fewer cells than data."""
     at, caption = _first_cell(row)
-    signs = (loose(caption) in SUMMARY_WORDS, at in value_columns, _filled(row) < _filled(data_row))
+    signs = (column_key(caption) in SUMMARY_WORDS, at in value_columns, _filled(row) < _filled(data_row))
     return is_word(caption) and sum(signs) >= 2 and sum(map(is_word, row)) == 1

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from mote.text import text_code
 from motewatch.errors import UserError
-from motewatch.models.base import Column, Records
-from motewatch.names import label_key
+from motewatch.records import Column, column_key
+from motewatch.records.classes import label_key
+from motewatch.records.values import Records
 from motewatch.tables import known
 from motewatch.tables.cells import are_padded, number_spellings, parse_numbers
-from motewatch.tables.known import column_key
 from motewatch.tables.part import Part
 from motewatch.tables.times import TimeError, is_time_of_day, parse_times
 

@@ -1,4 +1,4 @@
-"""Training: `train_model` on records in memory, and `tables.train_on_table` on a user's table."""
+"""Training: `train_model` on records in memory, and `study.train_on_table` on a user's table."""
 
 from collections.abc import Sequence
 
@@ -6,15 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from motewatch.errors import UserError
-from motewatch.evaluation.labels import find_normal_class, number_labels
-from motewatch.loop.envelope import fit_envelope
-from motewatch.models import Column, Model
+from motewatch.evaluation.labels import number_labels
+from motewatch.models import Model
+from motewatch.models.envelope import fit_envelope
+from motewatch.records import Column
+from motewatch.records.classes import MAX_CLASSES, find_normal_class
 from motewatch.training.families import trainer_of
 from motewatch.training.options import Examples, Options, Progress
 
 __all__ = ["Options", "train_model"]
-
-MAX_CLASSES = 64
 
 
 def train_model(
@@ -39,7 +39,7 @@ def train_model(
         effort=options.effort,
         hidden=options.hidden and list(options.hidden),
         unknown_rate=options.unknown_rate,
-        envelope=fit_envelope(examples),
+        envelope=fit_envelope(examples.records, examples.targets, examples.columns, examples.weights),
         rows=len(examples.targets),
         class_rows=dict(zip(examples.classes, np.bincount(examples.targets).tolist(), strict=True)),
     )

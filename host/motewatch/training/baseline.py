@@ -8,9 +8,10 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from motewatch.evaluation.labels import find_normal_class, number_labels
+from motewatch.evaluation.labels import number_labels
 from motewatch.evaluation.metrics import Metrics, cluster_heads
-from motewatch.models import Column
+from motewatch.records import Column
+from motewatch.records.classes import find_normal_class
 from motewatch.training.dataset import Dataset
 from motewatch.training.inputs import MAX_CATEGORIES
 

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from motewatch.errors import UserError
-from motewatch.models import Column
+from motewatch.records import Column
 from motewatch.tables import Table, known
 from motewatch.tables.cells import are_padded
 from motewatch.training.inputs import MAX_CATEGORIES

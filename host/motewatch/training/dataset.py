@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from motewatch.errors import UserError
 from motewatch.evaluation.labels import number_labels
-from motewatch.models import Column, Records
+from motewatch.records import Column
+from motewatch.records.values import Records
 from motewatch.tables import Table
 from motewatch.training import check_classes, splits
 from motewatch.training.columns import choose_columns, clock_column

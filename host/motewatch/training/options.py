@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motewatch.errors import UserError
-from motewatch.models import Column, Records
+from motewatch.records import Column
+from motewatch.records.values import Records
 
 # Called with the share of the work that is done, from 0 to 1.
 Progress = Callable[[float], None]

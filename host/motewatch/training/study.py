@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from motewatch.evaluation.assessment import fingerprint
 from motewatch.evaluation.metrics import Metrics, margin_summary, measure
-from motewatch.models import Model, Records
+from motewatch.models import Model
+from motewatch.records.values import Records
 from motewatch.tables import Table
 from motewatch.training import train_model
 from motewatch.training.dataset import Dataset, Selection, prepare

@@ -1,24 +1,15 @@
 """Listing, explaining and acknowledging alerts."""
 
-import json
-import time
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException
 from pydantic import Field
 
 from motewatch.console.context import LARGEST_ID, Context, Id, Limit, MaybeId
-from motewatch.console.records import find_records
-from motewatch.site.options import Strict
-from motewatch.situation import ALERT_FIELDS, describe_alert
+from motewatch.site import alerts, records
+from motewatch.validation import Strict
 
 router = APIRouter(prefix="/api")
-
-_STATES = {
-    "all": "TRUE",
-    "open": "ended IS NULL",
-    "unacknowledged": "acknowledged IS NULL",
-}
 
 
 class Acknowledgement(Strict):
@@ -27,9 +18,9 @@ class Acknowledgement(Strict):
 
 
 @router.get("/alerts")
-def alerts(
+def list_alerts(
     console: Context,
-    state: Literal["all", "open", "unacknowledged"] = "all",
+    state: alerts.State = "all",
     node: MaybeId = None,
     head: MaybeId = None,
     after: MaybeId = None,
@@ -37,40 +28,22 @@ def alerts(
     limit: Limit = 1000,
 ) -> list[dict[str, Any]]:
     """Newest first. With `after`, oldest first, so that a script can follow on from the last id it saw."""
-    filters = {"alerts.node = ?": node, "alerts.head = ?": head, "id > ?": after, "id < ?": before}
-    given = {condition: value for condition, value in filters.items() if value is not None}
-    order = "DESC" if after is None else "ASC"
-    index = "INDEXED BY open_alerts" if state == "open" else ""
-    rows = console.site.db.execute(
-        f"SELECT {ALERT_FIELDS} FROM alerts {index} LEFT JOIN boards USING (node)"
-        f" WHERE {' AND '.join([_STATES[state], *given])} ORDER BY id {order} LIMIT ?",
-        [*given.values(), limit],
-    )
-    return [describe_alert(row) for row in rows]
+    found = alerts.find(console.site, state, node=node, head=head, after=after, before=before, limit=limit)
+    return [alert._asdict() for alert in found]
 
 
 @router.get("/alerts/{alert}")
 def one_alert(console: Context, alert: Id) -> dict[str, Any]:
     """An alert, the record that raised it, and the rules which that record meets."""
-    query = f"SELECT {ALERT_FIELDS} FROM alerts LEFT JOIN boards USING (node) WHERE id = ?"
-    if not (row := console.site.db.execute(query, (alert,)).fetchone()):
+    if not (found := alerts.get(console.site, alert)):
         raise HTTPException(404, f"There is no alert {alert}.")
-    found = describe_alert(row) | {"values": None, "rules": None}
-    for record in find_records(console.site, "id = ?", row["record"], 1):
-        found |= {
-            "values": record["values"],
-            "rules": console.explainer.explain(record["values"], row["kind"]),
-        }
-    return found
+    if not (record := records.find(console.site, found.record)):
+        return found._asdict() | {"values": None, "rules": None}
+    values = records.to_json(console.site, [record])[0]["values"]
+    return found._asdict() | {"values": values, "rules": console.explainer.explain(values, found.kind)}
 
 
 @router.post("/alerts/acknowledge")
 def acknowledge(console: Context, request: Acknowledgement) -> dict[str, int]:
     """Mark alerts as seen, or as not seen after all. They stay open until the trouble ends."""
-    with console.site.transaction() as db:
-        changed = db.execute(
-            "UPDATE alerts SET acknowledged = ?1"
-            " WHERE id IN (SELECT value FROM json_each(?2)) AND (acknowledged IS NULL) != (?1 IS NULL)",
-            (time.time() if request.acknowledged else None, json.dumps(request.ids)),
-        ).rowcount
-    return {"changed": changed}
+    return {"changed": alerts.acknowledge(console.site, request.ids, request.acknowledged)}

@@ -11,10 +11,10 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.background import BackgroundTask
 
 from motewatch.console.context import Context
-from motewatch.console.jobs import Job
 from motewatch.errors import UserError
 from motewatch.feeds.metrics import metrics_text
-from motewatch.site.tables import table_names
+from motewatch.jobs import Job
+from motewatch.site.contents import table_names
 
 router = APIRouter()
 
@@ -38,8 +38,8 @@ async def table_file(console: Context, table: str, ending: Literal["csv", "parqu
         raise HTTPException(404, "There is no such table. /api/tables lists them.")
     scratch = TemporaryDirectory(prefix="motewatch-")
     path = Path(scratch.name, f"{table}.{ending}")
-    job = Job(console.site, "dump", table, str(path))
-    job.start()
+    job = Job(console.site, "dump")
+    job.start(table, str(path))
     while job.is_running:
         if console.is_closing:
             job.stop()

@@ -6,9 +6,11 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from motewatch.console.context import LARGEST_ID, Context, Limit, MaybeId
-from motewatch.loop import labels, queue
-from motewatch.loop.moments import parse_span
-from motewatch.site.options import Strict
+from motewatch.labelling import queue
+from motewatch.labelling.time_span import parse_span
+from motewatch.site import labels
+from motewatch.site.records import Span
+from motewatch.validation import Strict
 
 router = APIRouter(prefix="/api/labels")
 
@@ -39,7 +41,7 @@ def summary(console: Context) -> dict[str, Any]:
 @router.get("/queue")
 def waiting(console: Context, node: MaybeId = None, limit: Limit = 50) -> list[dict[str, Any]]:
     """Unlabelled records, the most informative first."""
-    return queue.waiting(console.site, limit, labels.Span(nodes=() if node is None else (node,)))
+    return queue.waiting(console.site, limit, Span(nodes=() if node is None else (node,)))
 
 
 @router.post("")
@@ -52,7 +54,7 @@ def label_records(console: Context, request: RecordLabels) -> dict[str, Any]:
 def label_span(console: Context, request: SpanLabel) -> dict[str, Any]:
     """Give a class to all of a node's records between two times, typed as for `motewatch label`."""
     since, until = parse_span(request.since or None, request.until or None)
-    return labels.label_span(console.site, request.label, labels.Span((request.node,), None, since, until))
+    return labels.label_span(console.site, request.label, Span((request.node,), None, since, until))
 
 
 @router.post("/undo")

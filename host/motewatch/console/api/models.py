@@ -6,9 +6,8 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from motewatch.console.context import LARGEST_ID, Context
-from motewatch.loop import versions
-from motewatch.site import rollouts
-from motewatch.site.options import Strict
+from motewatch.site import catalog, rollouts
+from motewatch.validation import Strict
 
 router = APIRouter(prefix="/api")
 
@@ -22,7 +21,7 @@ class Rollout(Strict):
 def models(console: Context) -> dict[str, Any]:
     """Every version with its comparison, and how retraining and the latest rollout stand."""
     return {
-        "versions": versions.listing(console.site),
+        "versions": [version.to_json() for version in catalog.versions(console.site)],
         "retraining": console.retrainer.state(),
         "rollout": rollouts.progress(console.site),
         "learning_rules": console.learning_rules.state(),

@@ -7,11 +7,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 from starlette.concurrency import run_in_threadpool
 
-from motewatch.console import history
 from motewatch.console.context import Context, MaybeId
-from motewatch.console.network_map import network_map
-from motewatch.site import Site
-from motewatch.situation import situation
+from motewatch.site import alerts, history
+from motewatch.site.network_map import network_map
+from motewatch.site.situation import situation
 
 router = APIRouter(prefix="/api")
 
@@ -30,19 +29,11 @@ async def changes(
 ) -> dict[str, str]:
     """Answers as soon as an alert has opened, ended or been acknowledged since the mark `seen`."""
     deadline = time.monotonic() + wait
-    while (mark := await run_in_threadpool(_mark, console.site)) == seen:
+    while (mark := await run_in_threadpool(alerts.change_mark, console.site)) == seen:
         if console.is_closing or time.monotonic() >= deadline:
             break
         await asyncio.sleep(0.1)
     return {"mark": mark}
-
-
-def _mark(site: Site) -> str:
-    query = (
-        "SELECT (SELECT max(id) FROM alerts), sum(id), count(acknowledged)"
-        " FROM alerts INDEXED BY open_alerts WHERE ended IS NULL"
-    )
-    return "-".join(str(number or 0) for number in site.db.execute(query).fetchone())
 
 
 @router.get("/map")

@@ -4,18 +4,13 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query
 
-from motewatch.console import history
 from motewatch.console.context import Context, Id, Limit
-from motewatch.console.records import find_records
+from motewatch.site import fleet, heads, history
+from motewatch.site.network_map import last_head
+from motewatch.site.records import Span, newest, to_json
 
 router = APIRouter(prefix="/api")
-
-_BOARD = "SELECT node, role, name, head, x, y, kind AS board, nullif(model, 0) AS model, revoked FROM boards"
-_LAST_HEAD = """
-    SELECT head FROM (SELECT head, max(time) FROM records WHERE node = ?1) WHERE head
-    UNION ALL SELECT head FROM (SELECT head, max(time) FROM involvement WHERE node = ?1) WHERE head
-    UNION ALL SELECT head FROM alerts WHERE node = ?1 LIMIT 1
-"""
+_FIELDS = ("node", "role", "name", "head", "x", "y", "revoked")
 
 
 @router.get("/nodes")
@@ -23,32 +18,32 @@ def search(
     console: Context, name: Annotated[str, Query(max_length=80)], limit: Limit = 20
 ) -> list[dict[str, Any]]:
     """Boards whose name holds this text."""
-    rows = console.site.db.execute(f"{_BOARD} WHERE instr(lower(name), lower(?)) LIMIT ?", (name, limit))
-    return [dict(row) for row in rows]
+    return [_describe(board) for board in fleet.named(console.site, name)[:limit]]
 
 
 @router.get("/nodes/{node}")
 def one_node(console: Context, node: Id) -> dict[str, Any]:
     """A board of the site, or a node that only a head has told of, which has no role."""
-    db = console.site.db
-    board = db.execute(f"{_BOARD} WHERE node = ?", (node,))
-    fields = [column[0] for column in board.description]
-    if row := board.fetchone():
-        found = dict(row)
-    elif told := db.execute(_LAST_HEAD, (node,)).fetchone():
-        found = dict.fromkeys(fields) | {"node": node, "head": told["head"]}
+    if board := fleet.find(console.site, node):
+        found = _describe(board)
+    elif head := last_head(console.site, node):
+        found = dict.fromkeys([*_FIELDS, "board", "model"]) | {"node": node, "head": head}
     else:
         raise HTTPException(404, f"The site knows no node {node}.")
-    starts = db.execute(
-        "SELECT time, cause, fault FROM boots WHERE head = ? ORDER BY id DESC LIMIT 10", (node,)
-    )
-    return found | {"starts": [dict(start) for start in starts]}
+    return found | {"starts": [start._asdict() for start in heads.starts(console.site, node, 10)]}
+
+
+def _describe(board: fleet.Board) -> dict[str, Any]:
+    return {name: getattr(board, name) for name in _FIELDS} | {
+        "board": board.kind,
+        "model": board.model or None,
+    }
 
 
 @router.get("/nodes/{node}/records")
 def records(console: Context, node: Id, limit: Limit = 20) -> list[dict[str, Any]]:
     """The newest that its head sent up."""
-    return find_records(console.site, "node = ?", node, limit)
+    return to_json(console.site, newest(console.site, Span([node]), limit))
 
 
 @router.get("/nodes/{node}/readings")

@@ -1,16 +1,9 @@
 """Update rules, each for one matrix. At this size, NumPy's calls cost a fraction of torch's."""
 
-from typing import Protocol
-
 import numpy as np
 from numpy.typing import NDArray
 
 Matrix = NDArray[np.float32]
-
-
-class Optimiser(Protocol):
-    def direction(self, gradient: Matrix) -> Matrix:
-        """What to take from the matrix, for a rate of 1."""
 
 
 class Momentum:

@@ -27,7 +27,7 @@ class Recipe:
     epochs: int | None = None  # plain passes over the rows at a fixed rate, in place of `steps`
     pretraining: float = 0.0  # each layer's time as an auto-encoder, against that of the training proper
     rounded_share: float = 0.2  # the last part of training, which sees int8 rounding
-    lessons: bool = True  # from a forest, on a small table
+    distillation: bool = True  # from a forest, on a small table
     rare_rows: int = 100  # a class with fewer rows is weighted up, to count for about this many
     attempts: int = 1  # the best is kept, for a network that now and then settles badly
     aos: bool = False
@@ -56,7 +56,7 @@ BEST = {
         batch=512,
         swap_inputs=True,
         pretraining=0.05,
-        lessons=False,
+        distillation=False,
         rare_rows=3000,
         aos=True,
         rehearsal=0,
@@ -72,7 +72,7 @@ def _as_published(family: str) -> Recipe:
         input_span=1,
         decay=0,
         rounded_share=0,
-        lessons=False,
+        distillation=False,
         rare_rows=0,
         rehearsal=0,
     )

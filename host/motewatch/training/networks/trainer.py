@@ -13,10 +13,10 @@ from motequant.encoding import encode
 from motewatch.models.network import NetworkModel
 from motewatch.training.inputs import best_inputs, fit_encoding
 from motewatch.training.networks.descent import fit, pretrain
+from motewatch.training.networks.distillation import with_distilled_rows
 from motewatch.training.networks.network import Network
 from motewatch.training.networks.recipes import Recipe, recipe_for
 from motewatch.training.networks.sampling import Rows, Sampler, merge_repeats
-from motewatch.training.networks.teacher import with_lessons
 from motewatch.training.options import Examples, Options, Progress
 
 
@@ -53,8 +53,8 @@ def _attempt(
     if not recipe.epochs:
         rows = merge_repeats(rows)
     real_rows = len(rows.targets)
-    if recipe.lessons:
-        rows = with_lessons(rows, random)
+    if recipe.distillation:
+        rows = with_distilled_rows(rows, random)
     network = _fitting_network(rows.inputs.shape[1], len(class_sizes), recipe, random)
     sampler = Sampler(rows, recipe, options.effort, random, judge=network.probabilities)
     if recipe.aos:

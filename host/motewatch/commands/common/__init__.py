@@ -1,0 +1,1 @@
+"""What commands share, and the longer dialogues."""

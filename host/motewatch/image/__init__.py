@@ -1,0 +1,59 @@
+"""Building the modules of `mote` for one board."""
+
+import ast
+from functools import cache
+from importlib.resources import files
+
+from mote import protocol
+from motequant.mpy import BYTECODE
+from motewatch.image import thumb
+
+
+class _ForBoard(ast.NodeTransformer):
+    """Drops what only the host and the type checker need, because every name costs heap."""
+
+    def __init__(self, has_viper: bool) -> None:
+        self.has_viper = has_viper
+        self.constants: set[str] = set()
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST | None:
+        if node.module in ("typing", "collections.abc"):
+            return None
+        if node.module == "mote.protocol":
+            self.constants.update(name.name for name in node.names)
+            return None
+        node.names = [name for name in node.names if name.name not in ("protocol", "Radio")]
+        if node.module == "mote.viper":
+            # The compiler itself knows `const`, and with an emitter it knows the rest too.
+            node.names = [name for name in node.names if name.name.startswith("ptr") and not self.has_viper]
+        return node if node.names else None
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        return ast.Constant(getattr(protocol, node.id)) if node.id in self.constants else node
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        is_constant = ast.unparse(node.value) == "protocol"
+        return ast.Constant(getattr(protocol, node.attr)) if is_constant else self.generic_visit(node)
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST | None:
+        return None if "Protocol" in map(ast.unparse, node.bases) else self.generic_visit(node)
+
+    def visit_If(self, node: ast.If) -> ast.AST | None:
+        return None if ast.unparse(node.test) == "TYPE_CHECKING" else self.generic_visit(node)
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        if isinstance(node.returns, ast.Constant):  # viper has no name for None
+            node.returns = None
+        if not self.has_viper:
+            node.decorator_list = [d for d in node.decorator_list if ast.unparse(d) != "micropython.viper"]
+        return self.generic_visit(node)
+
+
+def board_source(source: str, arch: str) -> str:
+    return ast.unparse(_ForBoard(has_viper=arch != BYTECODE).visit(ast.parse(source)))
+
+
+@cache
+def module_source(module: str, arch: str) -> str:
+    source = board_source(files("mote").joinpath(f"{module}.py").read_text(encoding="utf-8"), arch)
+    return thumb.to_thumb(source, arch) if module in thumb.MODULES else source

@@ -1,0 +1,201 @@
+"""Train a candidate on the original data and the site's labels, and promote it if no class is worse."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from motewatch.errors import UserError
+from motewatch.evaluation.metrics import measure
+from motewatch.models import Model
+from motewatch.retraining import report
+from motewatch.retraining.comparison import Comparison, blame, doubtful_batches
+from motewatch.retraining.rows import Rows
+from motewatch.retraining.training_set import Sources, TrainingSet, gather
+from motewatch.retraining.weights import envelope_of_both, label_weights
+from motewatch.site import Site, catalog, fleet, labels
+from motewatch.site.fits import Fit
+from motewatch.training import Options, train_model
+from motewatch.training.families import FAMILIES, trainer_of
+from motewatch.training.options import Progress
+from motewatch.training.study import note_held_out
+
+_SUSPECT_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What is left out is as the deployed model was trained."""
+
+    model: str | None = None
+    seed: int | None = None
+    effort: float | None = None
+    normal: str | None = None
+
+
+def retrain(
+    site: Site,
+    sources: Sources | None = None,
+    choices: Choices | None = None,
+    progress: Progress = lambda done: None,
+) -> dict[str, Any]:
+    """Keep the candidate as a new version, promoted or not, and return it as `Version.to_json`."""
+    try:
+        with FileLock(site.folder / "retrain.lock", timeout=0):
+            return _retrain(site, sources or Sources(), choices or Choices(), progress)
+    except Timeout:
+        raise UserError(f"The site at {site.folder} is being retrained already. Wait for that.") from None
+
+
+def _retrain(site: Site, sources: Sources, choices: Choices, progress: Progress) -> dict[str, Any]:
+    began = time.time()
+    training_set = gather(site, sources)
+    options = _options(training_set.deployed, choices)
+    candidate = _train(training_set, options, progress)
+    doubts = _doubts(site, training_set)
+    comparisons = _compare(training_set, candidate, bool(doubts))
+    if comparisons:
+        rows = sum(training_set.tests.values(), Rows.none(len(training_set.columns)))
+        scores = candidate.scores(rows.records)
+        note_held_out(candidate, measure(candidate, scores, rows.label, rows.records), scores, "site")
+    reasons = _objections(site, training_set, candidate, comparisons)
+    if reasons and len(training_set.original) and _is_misfit(site, training_set.baseline):
+        reasons.append(
+            "If the original data is of another network than this one, retrain with --labels-only."
+        )
+    notes = {
+        "retrained": True,
+        "promoted": not reasons,
+        "baseline": training_set.baseline,
+        "original": training_set.original_file,
+        "rows": {
+            "original": len(training_set.original.training),
+            "labels": len(training_set.labelled.training),
+        },
+        "comparison": [comparison.to_json() for comparison in comparisons],
+        "reasons": reasons,
+        "remarks": training_set.remarks + doubts + _remarks(candidate, comparisons),
+        "suspects": _suspects(site, training_set, comparisons),
+    }
+    with site.transaction():
+        serial = labels.note_retraining(site, began)
+        candidate.training["retraining"] = serial  # so that each is a version of its own
+        if training_set.deployed and "label" in training_set.deployed.training:
+            candidate.training["label"] = training_set.deployed.training["label"]  # for `evaluate`
+        notes["data"] = f"data/labels-{serial}.parquet"
+        training_set.labelled.save(site.folder / str(notes["data"]), training_set.columns)
+        version = catalog.add_model(site, candidate, notes)
+    return catalog.get_version(site, version).to_json()
+
+
+def _options(deployed: Model | None, choices: Choices) -> Options:
+    training = deployed.training if deployed else {}
+    family = choices.model or (training["model"] if training.get("model") in FAMILIES else "mlp")
+    trainer_of(family)
+    options = Options(family, aos=None if family == "rules" else True)
+    if family == training.get("model"):
+        kept = {key: training[key] for key in ("recipe", "seed", "effort", "unknown_rate") if key in training}
+        options = replace(options, hidden=tuple(training.get("hidden") or ()) or None, **kept)
+    if deployed and deployed.normal_class is not None:
+        options = replace(options, normal=deployed.classes[deployed.normal_class])
+    return replace(options, **{key: value for key, value in vars(choices).items() if value is not None})
+
+
+def _train(training_set: TrainingSet, options: Options, progress: Progress) -> Model:
+    original, labelled = training_set.original.training, training_set.labelled.training
+    rows = original + labelled
+    if len(names := np.unique(rows.label)) == 1:
+        raise UserError(
+            f"Every label is {names[0]}, and a model needs two classes. Mark quiet times with "
+            "`motewatch label Normal --from ... --until ...`, and stage attacks with `motewatch drill`."
+        )
+    weights = np.concatenate(
+        [np.ones(len(original)), label_weights(original, labelled, training_set.columns)]
+    )
+    classes = training_set.deployed.classes if training_set.deployed else ()
+    columns = training_set.columns
+    candidate = train_model(
+        rows.records, rows.label, columns, options, weights=weights, classes=classes, progress=progress
+    )
+    candidate.training["envelope"] = envelope_of_both(original, labelled, columns)
+    return candidate
+
+
+def _doubts(site: Site, training_set: TrainingSet) -> list[str]:
+    """A drill, or a model that does not fit, gives good reason for labels to contradict it."""
+    if not training_set.deployed or _is_misfit(site, training_set.baseline):
+        return []
+    return [
+        f"Batch {number} ({batch['description']}) contradicts {count:,} verdicts that the model was sure of."
+        for number, count in doubtful_batches(training_set.deployed, training_set.fresh).items()
+        for batch in labels.batches(site, 1, number)
+        if batch["source"] != "drill"
+    ]
+
+
+def _compare(training_set: TrainingSet, candidate: Model, has_doubts: bool) -> list[Comparison]:
+    deployed, trusted = training_set.deployed, "old" if "old" in training_set.tests else "earlier"
+    return [
+        Comparison(
+            name,
+            rows,
+            deployed,
+            candidate,
+            is_hard=trusted == "old" != name,
+            is_strict=has_doubts and name == trusted,
+        )
+        for name, rows in training_set.tests.items()
+    ]
+
+
+def _objections(
+    site: Site, training_set: TrainingSet, candidate: Model, comparisons: list[Comparison]
+) -> list[str]:
+    reasons = []
+    for comparison in comparisons:
+        found = comparison.to_json()
+        for row in filter(lambda row: row["worse"], found["classes"]):
+            figure = f"F1 {report.change(row['f1'])}"
+            if comparison.classes.index(row["name"]) == candidate.normal_class:
+                figure += f", false alarms {report.change(found['false_alarm_rate'], '.2%')}"
+            reasons.append(f"{row['name']} is worse on {report.ROW_NAMES[comparison.name]}: {figure}.")
+    if candidate.normal_class is None:
+        reasons.append("No class is the normal one, so heads would raise no alert. Name it with --normal.")
+    if training_set.deployed:
+        taught = training_set.deployed.training.get("class_rows", training_set.deployed.classes)
+        lost = [name for name in taught if name not in (*candidate.classes, *training_set.withdrawn)]
+        if lost and not _is_misfit(site, training_set.baseline):
+            reasons.append(f"It cannot name {', '.join(lost)}, which the deployed model can.")
+        if not comparisons:
+            reasons.append("No row is held out yet, so it cannot be compared. Label more records.")
+    return reasons
+
+
+def _is_misfit(site: Site, version: Any) -> bool:
+    heads = [head for head in fleet.heads_in_service(site) if head.model == version]
+    return {Fit.load(site, head.node, version).state for head in heads} == {"misfit"}
+
+
+def _remarks(candidate: Model, comparisons: list[Comparison]) -> list[str]:
+    remarks = [
+        f"{name} has only {count} training row(s). Label more before relying on it."
+        for name, count in candidate.training["class_rows"].items()
+        if count < 10
+    ]
+    if renamed := sum(int(comparison.renamed.sum()) for comparison in comparisons):
+        remarks.append(f"{renamed:,} attacks are still caught, but under the name of a newer class.")
+    return remarks
+
+
+def _suspects(site: Site, training_set: TrainingSet, comparisons: list[Comparison]) -> list[dict[str, Any]]:
+    """The new batches that most likely taught the candidate its mistakes."""
+    spoilt = sum((comparison.spoilt() for comparison in comparisons), Rows.none(len(training_set.columns)))
+    shares = blame(spoilt, training_set.fresh.training) if len(spoilt) else {}
+    return [
+        {"batch": batch["id"], "description": batch["description"], "share": round(share, 3)}
+        for number, share in shares.items()
+        for batch in labels.batches(site, 1, number)
+        if share >= _SUSPECT_SHARE
+    ]

@@ -1,0 +1,161 @@
+"""A candidate against the deployed model, in int8, on the same held-out rows."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motewatch.evaluation.labels import number_labels
+from motewatch.evaluation.metrics import Metrics
+from motewatch.evaluation.verdicts import margins
+from motewatch.models import Model
+from motewatch.retraining.rows import Rows
+
+# Two trainings on the same rows differ by about this much, however many rows they are tested on.
+F1_TOLERANCE = 0.02
+FALSE_ALARM_TOLERANCE = 0.002
+SLACK, HARD_SLACK = 0.25, 1.0  # shares of the deployed model's own error, added to each tolerance
+CONFIDENCE = 0.975
+RESAMPLES = 1000
+RENAMED_SHARE = 0.25
+SURE_MARGIN = 200  # in 256ths
+_BLAME_ROWS = 300
+
+Indices = NDArray[np.intp]
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    name: str  # old: of the original data; earlier: labels that the deployed model had; new: the others
+    rows: Rows
+    deployed: Model | None
+    candidate: Model
+    is_hard: bool  # the heads chose these rows for being hard, which magnifies every difference
+    is_strict: bool  # a batch is in doubt, so a loss counts even where it might be chance
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        known = [*self.candidate.classes, *(self.deployed.classes if self.deployed else ())]
+        return number_labels(self.rows.label, known)[0]
+
+    @cached_property
+    def truth(self) -> Indices:
+        return number_labels(self.rows.label, self.classes)[1]
+
+    @cached_property
+    def verdicts(self) -> tuple[Indices, Indices]:
+        """Of the deployed model, then of the candidate. With none deployed, the candidate's twice."""
+        old, new = (
+            number_labels(model.classes, self.classes)[1][model.scores(self.rows.records).argmax(axis=1)]
+            for model in (self.deployed or self.candidate, self.candidate)
+        )
+        return old, new
+
+    @cached_property
+    def metrics(self) -> list[Metrics]:
+        normal = self.candidate.normal_class
+        return [Metrics.count(self.classes, self.truth, verdicts, normal) for verdicts in self.verdicts]
+
+    @cached_property
+    def renamed(self) -> NDArray[np.bool_]:
+        """Attacks that the candidate still catches, but calls by a class of which these rows hold none.
+
+        A new class takes some rows from the attack most like it, and only other rows can show the gain.
+        """
+        (old, new), truth, normal = self.verdicts, self.truth, self.candidate.normal_class
+        renamed = (old == truth) & (truth != normal) & (new != normal) & ~np.isin(new, truth)
+        return renamed & (np.bincount(truth, renamed)[truth] <= RENAMED_SHARE * np.bincount(truth)[truth])
+
+    @cached_property
+    def worse(self) -> list[int]:
+        """The classes that are worse by over the tolerance, and surely worse by a paired bootstrap."""
+        shape = (len(self.classes),) * 3
+        outcomes = np.ravel_multi_index((self.truth, *self.verdicts), shape)
+        kinds, counts = np.unique(outcomes[~self.renamed], return_counts=True)
+        draws = np.random.default_rng(0).multinomial(counts.sum(), counts / counts.sum(), RESAMPLES)
+        truth, old, new = np.eye(len(self.classes))[np.array(np.unravel_index(kinds, shape))]
+        sizes = draws @ truth
+        hits = [draws @ (truth * verdicts) for verdicts in (old, new)]
+        f1 = [
+            2 * right / np.maximum(sizes + draws @ said, 1)
+            for right, said in zip(hits, (old, new), strict=True)
+        ]
+        is_worse = self._has_grown(1 - f1[0], 1 - f1[1], F1_TOLERANCE)
+        # Normal rows are so many that their F1 hides a flood of false alarms. New rows are left out of
+        # this: they were chosen for being hard, and a model that never alarms would win on them.
+        if (normal := self.candidate.normal_class) is not None and self.name != "new":
+            before, after = ((sizes - right)[:, normal] / np.maximum(sizes[:, normal], 1) for right in hits)
+            is_worse[normal] |= self._has_grown(before, after, FALSE_ALARM_TOLERANCE)
+        losses = self.metrics[0].f1 - self.metrics[1].f1
+        if self.is_strict and losses[np.unique(self.truth)].mean() > 0:
+            is_worse[losses.argmax()] = True
+        return np.flatnonzero(is_worse).tolist()
+
+    def _has_grown(self, before: Floats, after: Floats, tolerance: float) -> NDArray[np.bool_]:
+        """Each error has a row for each resampling."""
+        allowed = tolerance + (HARD_SLACK if self.is_hard else SLACK) * before.mean(axis=0)
+        growth = after - before
+        return (growth.mean(axis=0) > allowed) & (np.quantile(growth, 1 - CONFIDENCE, axis=0) > 0)
+
+    def to_json(self) -> dict[str, Any]:
+        old, new = self.metrics
+
+        def pair(before: Any, after: Any) -> list[float | None]:
+            return [None if x is None else float(x) for x in (before if self.deployed else None, after)]
+
+        return {
+            "rows": self.name,
+            "count": len(self.rows),
+            "macro_f1": pair(old.f1[np.unique(self.truth)].mean(), new.f1[np.unique(self.truth)].mean()),
+            "false_alarm_rate": pair(old.false_alarm_rate, new.false_alarm_rate),
+            "renamed": int(self.renamed.sum()),
+            "classes": [
+                {
+                    "name": self.classes[index],
+                    "rows": int(new.confusion[index].sum()),
+                    "recall": pair(old.recall[index], new.recall[index]),
+                    "f1": pair(old.f1[index], new.f1[index]),
+                    "worse": index in self.worse,
+                }
+                for index in np.unique(self.truth).tolist()
+            ],
+        }
+
+    def spoilt(self) -> Rows:
+        """The rows that made a class worse, each with the candidate's wrong verdict as its label."""
+        old, new = self.verdicts
+        matters = np.isin(self.truth, self.worse) | np.isin(new, self.worse)
+        chosen = (old == self.truth) & (new != self.truth) & matters & ~self.renamed
+        rows = self.rows[chosen]
+        return Rows(rows.records, np.array(self.classes)[new[chosen]], rows.held_out, rows.record, rows.batch)
+
+
+def doubtful_batches(deployed: Model, new: Rows) -> dict[int, int]:
+    """Those with many labels against sure verdicts, and how many. A class that it lacks is no contradiction."""
+    known = new[np.isin(new.label, deployed.classes)]
+    if not len(known):
+        return {}
+    scores = deployed.scores(known.records)
+    is_sure = margins(scores) >= SURE_MARGIN
+    is_against = is_sure & (np.array(deployed.classes)[scores.argmax(axis=1)] != known.label)
+    sure, against = (Counter(known.batch[chosen].tolist()) for chosen in (is_sure, is_against))
+    return {batch: count for batch, count in against.most_common() if count >= 10 + sure[batch] / 10}
+
+
+def blame(spoilt: Rows, new: Rows) -> dict[int, float]:
+    """Each batch's share of the spoilt rows: those whose nearest new label, of the wrong class, is its."""
+    spoilt = spoilt[np.random.default_rng(0).permutation(len(spoilt))[:_BLAME_ROWS]]
+    # Ranks make the columns comparable.
+    cells = np.nan_to_num((spoilt + new).records).T
+    ranks = np.stack([np.searchsorted(np.sort(column), column) for column in cells], axis=1, dtype=np.int32)
+    shares: dict[int, float] = {}
+    for name in np.unique(spoilt.label):
+        teachers, batches = ranks[len(spoilt) :][new.label == name], new.batch[new.label == name]
+        for row in ranks[: len(spoilt)][spoilt.label == name] if len(teachers) else ():
+            batch = int(batches[np.abs(teachers - row).sum(axis=1).argmin()])
+            shares[batch] = shares.get(batch, 0) + 1 / len(spoilt)
+    return dict(sorted(shares.items(), key=lambda item: -item[1]))

@@ -1,0 +1,46 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from motewatch.retraining.comparison import Comparison, doubtful_batches
+from motewatch.retraining.rows import Rows
+
+CLASSES = ("Normal", "Grayhole", "Blackhole")
+TRUTH = np.repeat([0, 1], [9000, 1000])
+ROWS = Rows.original(np.arange(10_000, dtype=np.float32)[:, None], np.array(CLASSES)[TRUTH], TRUTH >= 0)
+
+
+def model_that_errs(normal_as=(0, 0), attack_as=(1, 0)):
+    """Each is a verdict, and on how many rows it is given."""
+    verdicts = TRUTH.copy()
+    verdicts[: normal_as[1]] = normal_as[0]
+    verdicts[9000 : 9000 + attack_as[1]] = attack_as[0]
+    scores = np.where(np.eye(3)[verdicts], 127, -128).astype(np.int8)
+    return SimpleNamespace(
+        classes=CLASSES, normal_class=0, scores=lambda rows: scores[rows[:, 0].astype(int)]
+    )
+
+
+@pytest.mark.parametrize(
+    ("errors", "is_strict", "worse"),
+    [
+        ({"attack_as": (0, 10)}, False, []),
+        ({"attack_as": (0, 10)}, True, ["Grayhole"]),
+        ({}, True, []),
+        ({"attack_as": (0, 80)}, False, ["Grayhole"]),
+        ({"normal_as": (2, 50)}, False, ["Normal"]),
+        ({"attack_as": (2, 200)}, False, []),
+        ({"attack_as": (2, 400)}, False, ["Grayhole"]),
+    ],
+)
+def test_what_counts_as_worse(errors, is_strict, worse):
+    comparison = Comparison("old", ROWS, model_that_errs(), model_that_errs(**errors), False, is_strict)
+    assert [row["name"] for row in comparison.to_json()["classes"] if row["worse"]] == worse
+
+
+def test_a_batch_against_many_sure_verdicts_is_in_doubt():
+    rows = ROWS[np.arange(300)]
+    labels = np.array(["Grayhole"] * 45 + ["Normal"] * 150 + ["Grayhole"] * 5 + ["Sybil"] * 100)
+    new = Rows(rows.records, labels, rows.held_out, rows.record, np.repeat([1, 2, 3], 100))
+    assert doubtful_batches(model_that_errs(), new) == {1: 45}
