@@ -19,7 +19,7 @@ from motewatch.flashing.install import Request, flash
 from motewatch.records import Column
 from motewatch.simulator import Settings, simulate
 from motewatch.sink.session import serial_sink, wait_for_heads
-from motewatch.site import fleet
+from motewatch.site import fleet, upkeep
 from motewatch.tables import read_table
 from motewatch.tables.known import WSN_DS_FEATURES
 from motewatch.training import Options, train_model
@@ -69,7 +69,7 @@ def plan_cluster(site, head=1, members=(), **options):
     fleet.change(site, head, options=json.dumps(defaults | options))
     for node in members:
         fleet.add(site, node, "member")
-        fleet.move(site, node, head)
+        upkeep.move(site, node, head)
 
 
 @contextmanager

@@ -22,9 +22,8 @@ class Detector:
     def __init__(self, members: int, channels: int, threshold: int, rate: int, neighbours: int = 12) -> None:
         neighbours = max(0, min(neighbours, members - 1))
         self.channels = tuple(
-            _Channel(self.words, members, neighbours, threshold, rate) for _ in range(channels)
+            Channel(self.words, members, neighbours, threshold, rate) for _ in range(channels)
         )
-        self._readings = tuple(channel.readings for channel in self.channels)
         self.work = self.words(kernel.SORTED + 2 * neighbours)
         self.scores = self.words(members * channels)  # over 256 is an alarm, and -1 is no verdict
         self.alarms = bytearray(members * channels)  # indices into FAULTS
@@ -38,7 +37,11 @@ class Detector:
 
     @staticmethod
     def words(count: int) -> array:
-        return array("i", bytes(4 * count))
+        # Not from `bytes`, which would leave a hole of the same size beside each.
+        words = array("i", range(count))
+        for index in words:
+            words[index] = 0
+        return words
 
     def set_neighbours(self, member: int, others: list[int]) -> None:
         """Compare `member` with these, not with the members nearest in number. At most `neighbours` of them."""
@@ -51,7 +54,7 @@ class Detector:
 
     def put(self, member: int, channel: int, words: array, index: int) -> None:
         """Take the float32 whose bits are `words[index]` for the open epoch. A later one replaces it."""
-        unpack(self._readings[channel], member, words, index)
+        unpack(self.channels[channel].readings, member, words, index)
 
     def step(self) -> int:
         """End the epoch and judge all that were heard. Returns how many alerts opened."""
@@ -77,7 +80,7 @@ class Detector:
             channel.forget(member)
 
 
-class _Channel:
+class Channel:
     """One quantity. Its fixed-point scale follows the majority, so no unit is assumed and no liar sets it."""
 
     def __init__(

@@ -75,7 +75,7 @@ _CREDIT = const(22)  # how long it may be held; a restless member spends this fa
 _RUN = const(23)  # evidence that the value is stuck, in 256ths of a reading
 _USUAL_RUN = const(24)
 _STRIKES = const(25)
-_KIND = const(26)  # of the open alert
+KIND = const(26)  # of the open alert
 PAIRS = const(27)  # then, for each neighbour: its place in the cluster, the usual difference, its spread
 
 # A cluster: a header, then a place for each member. A place's first words are in the channel's unit.
@@ -437,7 +437,7 @@ def _conclude(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> int:
         return _NO_SCORE
     score = work[_SCORE]
     alarm = work[_ALARM] if score > _ALARMING else 0
-    if not cell[_KIND]:
+    if not cell[KIND]:
         # Only near misses count, so that plain faults cannot raise the threshold. A restless member
         # has heavier tails, so each of its near misses stands for more alarms.
         notch = cluster[THRESHOLD] >> 7
@@ -449,11 +449,11 @@ def _conclude(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> int:
     strike = _STRIKE if alarm < STUCK else _STRIKE >> 1
     strikes = cell[_STRIKES] + (strike if alarm else 0 - _PARDON - (cluster[RATE] >> 9))
     if strikes <= 0:
-        cell[_KIND] = strikes = 0
-    elif strikes >= _ALERT and (alarm > SPIKE or not cell[_KIND]):
-        cell[_KIND] = alarm
+        cell[KIND] = strikes = 0
+    elif strikes >= _ALERT and (alarm > SPIKE or not cell[KIND]):
+        cell[KIND] = alarm
     cell[_STRIKES] = strikes if strikes < _ALERT else _ALERT
-    return ((score if score < 65535 else 65535) << 8) | (work[_BELOW] & 128) | (cell[_KIND] << 4) | alarm
+    return ((score if score < 65535 else 65535) << 8) | (work[_BELOW] & 128) | (cell[KIND] << 4) | alarm
 
 
 @micropython.viper
@@ -461,7 +461,7 @@ def judge(cell: object, cluster: object, member: int, work: object) -> int:
     """The second pass. Returns score << 8 | is below << 7 | alert << 4 | alarm, with -1 for no score."""
     place = HEADER + PLACE * member
     if not ptr32(cluster)[place + HEARD]:
-        return _NO_SCORE | (ptr32(cell)[_KIND] << 4)
+        return _NO_SCORE | (ptr32(cell)[KIND] << 4)
     _consult(cell, cluster, place, work)
     if _test(cell, cluster, work):
         _hold(cell, cluster, place, work)

@@ -6,29 +6,15 @@ from typing import Any
 import micropython
 
 from mote import disk, guard, settings
-from mote.clock import Clock
-from mote.commands import Commands
-from mote.console import Console
 from mote.head import Head
-from mote.outbox import Outbox
 from mote.protocol import FRAME_LIMIT
 from mote.relay import Relay
-from mote.slots import import_model, load  # noqa: F401  (deleted below)
-from mote.spool import Spool
-from mote.tally import Tally
-from mote.uplink import Uplink
-from mote.watch import Watch
 
 
 def start(watchdog: bool = False) -> Any:
-    global load, import_model
     if settings.IS_RELAY:
         return Relay(watchdog)
     head = Head(None, watchdog)
-    # Code that has run once and is not needed again is 2 KB of a small heap.
-    for part in (Head, Clock, Outbox, Spool, Uplink, Watch, Tally, Console, Commands):
-        del part.__init__
-    del Head._open_radios, load, import_model
     # Free bytes say little, since many lie in holes that no frame fits. So see that frames do fit.
     # Under a model that is still on probation, a MemoryError here brings back the old one.
     [bytearray(FRAME_LIMIT) for _ in range(settings.SPARE_FRAMES)]

@@ -9,7 +9,7 @@ class Clock:
     def __init__(self, prefix: str) -> None:
         self.path = prefix + "clock"
         # The counts of lost entries ride along, because they change when the clock is saved anyway.
-        self.boot, self.age, self.lost = disk.load(self.path, (0, 0, [0, 0, 0]))
+        self.boot, self.age, self.lost = disk.load(self.path, [0, 0, [0, 0, 0]])
         self.boot += 1
         self.booted = self.age
         self.ticks = time.ticks_ms()

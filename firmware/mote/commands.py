@@ -43,6 +43,8 @@ class Commands:
         answer = b""
         if command == protocol.STATUS:
             answer = self._health()
+            if settings.RADIO and body == protocol.ROLL_CALL:
+                head.cluster.troubles.call_roll()
         elif command in (protocol.FEED, protocol.SCORE, protocol.PART) and body:
             earlier = body[0] * protocol.PART_SIZE
             if earlier > len(self.parts):
@@ -51,7 +53,7 @@ class Commands:
             if command != protocol.PART:
                 answer = self._scores(self.parts)
             if command == protocol.FEED:
-                head.watch.observe(self.parts)
+                head.watch.observe(self.parts, head.watch.tally.places, settings.LAYOUT)
             if command != protocol.PART:
                 self.parts = b""
         elif command == protocol.FLUSH:
@@ -68,6 +70,8 @@ class Commands:
             answer = update.obey(command, body)
             self.must_restart = command == protocol.FINISH and not answer[0]
             return answer
+        elif settings.UPDATE_LIMIT and command == protocol.READ and len(body) == 5:
+            answer = update.read(body)
         else:
             return bytes((protocol.UNKNOWN_COMMAND,))
         return b"\0" + answer
@@ -86,16 +90,20 @@ class Commands:
         """The numbers that `protocol.HEALTH` names."""
         head = self.head
         outbox, clock = head.outbox, head.clock
-        roster = head.cluster.roster.serial if settings.RADIO else 0
+        serial = check = 0
+        if settings.RADIO:
+            serial, check = head.cluster.roster.serial, head.cluster.roster.check
+        elif settings.UPDATE_LIMIT:
+            check = disk.check(settings.CODE + "roster")
         gc.collect()
         numbers = [
             outbox.model,
             slots.read()[2],
-            roster,
+            serial,
             clock.age - clock.booted,
             gc.mem_free(),
             head.model_heap,
         ]
         numbers += [disk.free(settings.HOME), len(outbox.waiting) + sum(map(len, outbox.spool.files))]
-        numbers += clock.lost + head.drops + [head.watch.tally.numbers[EVICTED]]
-        return struct.pack("<16i", *numbers)
+        numbers += clock.lost + head.drops + [head.watch.tally.numbers[EVICTED], check]
+        return struct.pack("<17i", *numbers)

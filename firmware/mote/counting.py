@@ -7,32 +7,139 @@ from mote.viper import const, micropython, ptr8, ptr32
 RAISED = const(1)
 UNSURE = const(2)
 DRAWN = const(4)
+AGAIN = const(8)  # with RAISED: the alert is from before a restart
 
 # The places in `numbers`.
 CLASSES = const(0)
 NORMAL = const(1)
-SUSPECT_MASK = const(2)
-RECORDS = const(3)
-MARGINS = const(4)
-EVICTED = const(5)
-UNTIL_DRAW = const(6)
-COUNTS_AT = const(7)  # a count for each class, then a margin limit for each, then the suspects
+SUSPECTS_AT = const(2)
+SUSPECTS_END = const(3)
+SUSPECTS_LIMIT = const(4)
+RECORDS = const(5)
+MARGINS = const(6)
+EVICTED = const(7)
+UNTIL_DRAW = const(8)
+NAMELESS = const(9)  # attack verdicts on records that name no node
+COUNTS_AT = const(10)  # a count for each class, then a margin limit for each, then the suspects
 
-# A suspect is two words: node, then verdicts this window << 16 | class << 8 | ALERTED | evidence.
-ALERTED = const(128)
-EVIDENCE = const(127)
-_ONE_VERDICT = const(1 << 16)
-_PROBES = const(4)
+# Suspects lie in the order of their nodes. Each is its node and two more words, whose bytes are named here.
+SUSPECT = const(3)
+VERDICTS = const(
+    1
+)  # from the top: attack verdicts in this window (two bytes), the last one, the alert's class
+EVIDENCE = const(2)  # from the top: flags, the lead of the alert's class, slow evidence, fast evidence
+ALERTED = const(1 << 26)
+TOLD = const(1 << 25)  # the alert has been raised since the head started
+_SPARSE = const(1 << 24)  # it strikes seldom, so its alert lasts as long as its slow evidence
 
-# An attack verdict adds 2 to 5 points of evidence, by its margin, and a normal one takes 1 away.
-# So an alert needs two sure verdicts, and an honest node's odd mistake fades.
+# A normal verdict takes one point from each kind of evidence. An attack verdict adds 1, 3 or 4 fast points,
+# by its margin, so that two or three close together raise an alert, and an honest node's odd mistake fades.
 ALERT_AT = const(8)
 MOST_EVIDENCE = const(16)
+_DENSE = const(12)
+_LIKELY = const(128)  # margins, in 256ths
+_SURE = const(248)
+# It also adds up to 32 slow points, so a node that attacks in over one round of 33 is named in the end.
+_SLOW_ALERT_AT = const(96)
+_MOST_SLOW = const(127)
+_SLOW_KEPT = const(48)  # at most, once an alert has ended: one more mistake must not raise it again
+_LEAD = const(3)  # so many more verdicts of another class make it another attack
 
 
 @micropython.viper
-def count(numbers: ptr32, scores: ptr8, batch: ptr8, start: int) -> int:
+def _find(numbers: ptr32, node: int) -> int:
+    """Where the node's suspect is, or would be."""
+    first = numbers[SUSPECTS_AT]
+    left = numbers[SUSPECTS_END] - first
+    step = SUSPECT << 7
+    while step >= SUSPECT:
+        if step <= left and numbers[first + step - SUSPECT] < node:
+            first += step
+            left -= step
+        else:
+            step >>= 1
+    return first
+
+
+@micropython.viper
+def _admit(numbers: ptr32, at: int, node: int) -> int:
+    """Make a suspect at `at`, and return where it is. If they are too many, the weakest goes."""
+    gap = numbers[SUSPECTS_END]
+    if gap < numbers[SUSPECTS_LIMIT]:
+        numbers[SUSPECTS_END] = gap + SUSPECT
+    else:
+        gap = other = numbers[SUSPECTS_AT]
+        while other < numbers[SUSPECTS_END]:
+            if (numbers[other + EVIDENCE] & (ALERTED | 0xFFFF)) < (
+                numbers[gap + EVIDENCE] & (ALERTED | 0xFFFF)
+            ):
+                gap = other
+            other += SUSPECT
+        if numbers[gap + VERDICTS] >> 16 or numbers[gap + EVIDENCE] & ALERTED:
+            numbers[EVICTED] += 1
+        if gap < at:
+            at -= SUSPECT
+    while gap < at:
+        numbers[gap] = numbers[gap + SUSPECT]
+        gap += 1
+    while gap > at:
+        gap -= 1
+        numbers[gap + SUSPECT] = numbers[gap]
+    numbers[at] = node
+    numbers[at + VERDICTS] = numbers[at + EVIDENCE] = 0
+    return at
+
+
+@micropython.viper
+def _acquit(numbers: ptr32, at: int) -> None:
+    state = numbers[at + EVIDENCE]
+    if state & 0xFF:
+        state -= 1
+    if state & 0xFF00:
+        state -= 0x100
+    if state & ALERTED and not state & (0xFF00 if state & _SPARSE else 0xFF):
+        slow = state & 0xFF00
+        state = slow if slow < _SLOW_KEPT << 8 else _SLOW_KEPT << 8
+    numbers[at + EVIDENCE] = state
+
+
+@micropython.viper
+def _accuse(numbers: ptr32, at: int, verdict: int, margin: int) -> int:
+    state = numbers[at + EVIDENCE]
+    fast = (state & 255) + (4 if margin >= _SURE else 3 if margin >= _LIKELY else 1)
+    slow = (state >> 8 & 255) + 1 + (margin >> 3)
+    lead = state >> 16 & 255
+    flags = state >> 24 << 24
+    named = numbers[at + VERDICTS] & 255
+    lead += 1 if verdict == named else -1
+    note = 0
+    if not flags:
+        if fast >= ALERT_AT or slow >= _SLOW_ALERT_AT:
+            note = RAISED
+    elif not flags & TOLD:
+        if verdict == named or lead <= 0:
+            note = RAISED | AGAIN
+    elif lead <= 0:
+        note = RAISED
+    if note:
+        flags |= ALERTED | TOLD
+        named = verdict
+        lead = _LEAD
+    if flags and fast < ALERT_AT:
+        flags |= _SPARSE
+    elif fast >= _DENSE:
+        flags &= ALERTED | TOLD
+    lead = 0 if lead < 0 else lead if lead < _LEAD else _LEAD
+    state = flags | (lead << 16) | (fast if fast < MOST_EVIDENCE else MOST_EVIDENCE)
+    numbers[at + EVIDENCE] = state | ((slow if slow < _MOST_SLOW else _MOST_SLOW) << 8)
+    numbers[at + VERDICTS] = (((numbers[at + VERDICTS] >> 16) + 1) << 16) | (verdict << 8) | named
+    return note
+
+
+@micropython.viper
+def count(buffer: object, scores: ptr8, batch: ptr8, start: int) -> int:
     """Count the record at `start`. Return class << 16 | margin << 8 | what to attend to, or else 0."""
+    numbers = ptr32(buffer)
     classes = numbers[CLASSES]
     best = scores[0] ^ 128  # int8, moved to 0..255
     second = 0
@@ -55,32 +162,16 @@ def count(numbers: ptr32, scores: ptr8, batch: ptr8, start: int) -> int:
     note = 0
     node = batch[start] | batch[start + 1] << 8 | batch[start + 2] << 16
     if node != NO_NODE and numbers[NORMAL] >= 0:
-        # The node's own place if it has one nearby, else the one that says least.
-        suspects = classes + classes + COUNTS_AT
-        suspect = (node << 1 & numbers[SUSPECT_MASK]) + suspects
-        index = 1
-        while index < _PROBES and numbers[suspect] != node:
-            other = (node + index << 1 & numbers[SUSPECT_MASK]) + suspects
-            if numbers[other] == node or numbers[other + 1] & 255 < numbers[suspect + 1] & 255:
-                suspect = other
-            index += 1
-        state = numbers[suspect + 1]
+        at = int(_find(buffer, node))
+        found = numbers[at] if at < numbers[SUSPECTS_END] else -1
         if verdict != numbers[NORMAL]:
-            if numbers[suspect] != node:
-                if state >> 16 or state & ALERTED:
-                    numbers[EVICTED] += 1
-                numbers[suspect] = node
-                state = 0
-            evidence = (state & EVIDENCE) + 2 + (margin >> 6)
-            if evidence > MOST_EVIDENCE:
-                evidence = MOST_EVIDENCE
-            if evidence >= ALERT_AT and not state & ALERTED:
-                note = RAISED
-                evidence |= ALERTED
-            verdicts = (state & (0 - _ONE_VERDICT)) + _ONE_VERDICT
-            numbers[suspect + 1] = verdicts | (verdict << 8) | (state & ALERTED) | evidence
-        elif numbers[suspect] == node and state & EVIDENCE:
-            numbers[suspect + 1] = state - 1 if state & EVIDENCE > 1 else state >> 8 << 8
+            if found != node:
+                at = int(_admit(buffer, at, node))
+            note = int(_accuse(buffer, at, verdict, margin))
+        elif found == node:
+            _acquit(buffer, at)
+    elif numbers[NORMAL] >= 0 and verdict != numbers[NORMAL]:
+        numbers[NAMELESS] += 1
 
     # Active online sampling: by the true class where it is known, else by the verdict.
     if batch[start + 3] != NO_LABEL and batch[start + 3] != verdict:
@@ -91,4 +182,4 @@ def count(numbers: ptr32, scores: ptr8, batch: ptr8, start: int) -> int:
     numbers[UNTIL_DRAW] -= 1
     if numbers[UNTIL_DRAW] == 0:
         note |= DRAWN
-    return verdict << 16 | margin << 8 | note if note else 0
+    return (verdict << 16) | (margin << 8) | note if note else 0

@@ -17,13 +17,28 @@ from mote.commands import Commands
 from mote.console import Console
 from mote.outbox import Outbox
 from mote.radio import Radio
+from mote.shedding import shed_checks, shed_start
 from mote.spool import Spool
 from mote.uplink import Uplink
 from mote.viper import const
 from mote.watch import Watch
 
 _PROBATION = const(600)  # seconds in which a crash is blamed on a new model
+_SMALL_HEAP = const(48 << 10)
 _PAUSE = const(60)  # seconds without a watchdog, after a tool was let in
+
+
+def _note_crashes(crashes: int) -> None:
+    """Those in a row. The more they are, the more the head sets aside when it starts."""
+    if crashes:
+        disk.save(settings.STATE + "crashes", crashes)
+    else:
+        disk.remove(settings.STATE + "crashes")
+
+
+def _start_again(head: object, on_alert: object = None, watchdog: bool = False) -> None:
+    """A second head needs the code that the first has shed."""
+    guard.restart()
 
 
 class Head:
@@ -36,11 +51,14 @@ class Head:
         # "" after a restart that was meant, the exception's text after a crash, else None.
         last_words = disk.load(settings.STATE + "last", None)
         cause = protocol.BY_RESTART if last_words is not None else guard.reset_cause()
+        has_crashed = last_words or (cause == protocol.BY_WATCHDOG and not self.arm_at)
+        self.crashes = 0
+        if settings.UPDATE_LIMIT:  # a lean head has nothing to set aside
+            self.crashes = disk.load(settings.STATE + "crashes", 0) + 1 if has_crashed else 0
+            _note_crashes(self.crashes)
         gc.collect()
         self.model_heap = gc.mem_free()
-        model, fault = slots.load(
-            crashed=bool(last_words) or (cause == protocol.BY_WATCHDOG and not self.arm_at)
-        )
+        model, fault = slots.load(self.crashes)
         gc.collect()
         self.model_heap -= gc.mem_free()
 
@@ -50,31 +68,45 @@ class Head:
             model.VERSION,
             settings.PARCEL_SIZE,
         )
-        self.watch = Watch(model, outbox, settings.LAYOUT, settings.SUSPECTS, settings.SAMPLES_PER_THOUSAND)
+        suspects = settings.SUSPECTS
+        if settings.RADIO:  # room for every member
+            suspects = max(suspects, disk.size(settings.CODE + "roster") // protocol.ROSTER_ENTRY_SIZE)
+        self.watch = Watch(model, outbox, suspects, settings.SAMPLES_PER_THOUSAND)
         self.watch.on_alert = on_alert
         self.drops = [0, 0, 0, 0]
         self.commands = Commands(self)
-        self.cluster: Any = None
         self._open_radios()
+        guard.feed()
+        if gc.mem_free() < _SMALL_HEAP:
+            self._start_in_small_heap()
+        elif settings.RADIO:
+            self.cluster.start_checks(self.crashes)
 
         fault = " ".join(text for text in (fault, last_words) if text)
-        outbox.add(
-            protocol.ELEMENT_LANE,
-            protocol.BOOT,
-            struct.pack(protocol.BOOT_START, cause) + fault.encode()[:180],
-        )
+        outbox.add(protocol.BOOT, struct.pack(protocol.BOOT_START, cause) + fault.encode()[:180])
         outbox.close_parcel(protocol.ELEMENT_LANE)
         if fault:
             outbox.save()
         disk.remove(settings.STATE + "last")
         self.is_on_probation = True
+        self.is_polling = False
         if settings.UPDATE_LIMIT and slots.is_on_trial():
             slots.promote(protocol.ON_PROBATION)
         if settings.UPDATE_LIMIT and guard.is_armed() and not watchdog:
             self.restart()  # the only way to be rid of the trial's watchdog
 
+    def _start_in_small_heap(self) -> None:
+        shed_start()
+        Head._open_radios, Head.__init__ = None, _start_again  # type: ignore[method-assign,assignment]
+        if settings.RADIO:
+            gc.collect()
+            self.cluster.start_checks(self.crashes)
+            shed_checks()
+            guard.feed()
+
     def _open_radios(self) -> None:
         self.console = Console()
+        self.cluster: Any = None
         uplink: Radio = self.console
         self.radios: list[Radio] = [uplink]
         if settings.HAS_RADIO:
@@ -98,6 +130,8 @@ class Head:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: object) -> None:
+        if settings.UPDATE_LIMIT and not self.is_polling:
+            _note_crashes(0)  # the fault is the user's program's, so there is nothing to set aside
         if not isinstance(error, SystemExit):
             self.save(repr(error) if isinstance(error, Exception) else "")
         # After a crash the watchdog must stay, since it is what starts the user's program again.
@@ -118,6 +152,7 @@ class Head:
 
     def poll(self, wait_ms: int = 0) -> None:
         """Do what is due, and handle the frames that have come. Idle for up to `wait_ms` if none has."""
+        self.is_polling = True
         guard.feed()
         now = self.clock.advance()
         uptime = now - self.clock.booted
@@ -126,6 +161,9 @@ class Head:
         if settings.UPDATE_LIMIT and self.is_on_probation and uptime >= _PROBATION:
             self.is_on_probation = False
             slots.promote(protocol.TRUSTED)
+        if settings.UPDATE_LIMIT and self.crashes and uptime >= _PROBATION + settings.ROUND_SECONDS:
+            self.crashes = 0
+            _note_crashes(0)
         if settings.RADIO:
             self.cluster.poll(now)
         if now - self.watch.opened >= settings.WINDOW_SECONDS:
@@ -138,6 +176,9 @@ class Head:
                 for frame in radio.receive():
                     self._handle(frame, radio)
             self.outbox.close_parcel(protocol.ALERT_LANE)
+        if settings.RADIO and self.watch.has_news:
+            self.cluster.troubles.save()
+        self.is_polling = False
 
     def _handle(self, frame: bytes, radio: Radio) -> None:
         if not wire.is_well_formed(frame):

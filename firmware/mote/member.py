@@ -23,13 +23,14 @@ _MARK = b"mw1"  # starts what we keep in RTC memory
 
 class Member:
     def __init__(self) -> None:
+        self.columns = settings.COLUMNS
         self.values = _blank()
         self.peer = 0
         self.drill = ""  # the attack to act out this round, while the operator runs a drill
         self.interval = 1  # rounds between reports, where the head paces its members
         self.boot = self.sequence = 0
         self.radio: Any = open_radio(settings.RADIO)
-        saved = disk.load(settings.STATE + "term", (0, ""))
+        saved = disk.load(settings.STATE + "term", [0, ""])
         self._begin_term(*(saved if saved[0] > settings.TERM else (settings.TERM, "")))
         memory = _rtc_memory()
         if memory and memory().startswith(_MARK):
@@ -43,7 +44,7 @@ class Member:
             self.radio.aim(address)
 
     def count(self, column: str, amount: float = 1) -> None:
-        self.values[settings.COLUMNS.index(column)] += amount
+        self.values[self.columns.index(column)] += amount
 
     def set(self, column: str, value: float | str | None) -> None:
         """Set a column to a number, to a text, or with None to empty."""
@@ -51,7 +52,7 @@ class Member:
             from mote.text import text_code
 
             value = text_code(value)
-        self.values[settings.COLUMNS.index(column)] = float("nan") if value is None else value
+        self.values[self.columns.index(column)] = float("nan") if value is None else value
 
     def joined(self, node: int) -> None:
         """Say which node this round's data goes to, so that the head can check that node's claims."""

@@ -25,15 +25,15 @@ class Outbox:
         self.waiting: list[bytes] = []
         self.waiting_since = 0
 
-    def add(self, lane: int, kind: int, body: bytes, is_item: bool = False) -> None:
-        """Queue an entry. Items of one kind that follow each other share an entry."""
+    def add(self, kind: int, body: bytes) -> None:
+        lane = protocol.LANE_OF[kind]
         if len(body) > protocol.ENTRY_LIMIT:
             self.clock.lost[lane] += 1
             return
         if protocol.PARCEL_START_SIZE + len(self.drafts[lane]) + 2 + len(body) > self.parcel_size:
             self.close_parcel(lane)
         draft = self.drafts[lane]
-        if not (is_item and draft and draft[self.last_entry[lane]] == kind):
+        if not (protocol.ITEMS >> kind & 1 and draft and draft[self.last_entry[lane]] == kind):
             self.last_entry[lane] = len(draft)
             draft.extend(bytes((kind, 0)))
         draft[self.last_entry[lane] + 1] += len(body)

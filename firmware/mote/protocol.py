@@ -36,7 +36,9 @@ REPORT_START = "<IHBI"  # term, layout, 1 if acting out a drill, the node that i
 REPORT_START_SIZE = 11
 
 # Commands, and the first byte of each answer.
-STATUS, FEED, SCORE, PART, FLUSH, ROUND, DRILL, BEGIN, CHUNK, FINISH = range(10)
+STATUS, FEED, SCORE, PART, FLUSH, ROUND, DRILL, BEGIN, CHUNK, FINISH, READ = range(11)
+ROLL_CALL = b"\1"  # as the body of STATUS: say again which members have been heard
+READ_SIZE = 160
 DONE, UNKNOWN_COMMAND, STALE, WRONG_ARCHITECTURE, TOO_LARGE, NOT_AUTHENTIC, OUT_OF_ORDER, NO_ROOM = range(8)
 
 # Each record in a batch starts with a three-byte node and a label.
@@ -58,32 +60,39 @@ ALERT_LANE, ELEMENT_LANE, SAMPLE_LANE = range(3)
 LANES = 3
 
 # An entry is a type, a length and a body.
-ALERT, BOOT, WINDOW, COUNTS, NODES, SAMPLE, READINGS = range(7)
+ALERT, BOOT, WINDOW, COUNTS, NODES, SAMPLE, NUMBERED_READINGS, READINGS = range(8)
+LANE_OF = bytes((0, 1, 1, 1, 1, 2, 2, 2))
+ITEMS = 1 << COUNTS | 1 << NODES | 1 << READINGS  # those of these kinds that follow each other share an entry
 ALERT_START = "<IBH"  # node, kind, layout; then the packed record behind it, if any
+FRESH = 1 << 24  # beside the node: its trouble has just begun. Else a head that has restarted says it again
 BOOT_START = "<B"  # reset cause; then the text of the fault, if any
 WINDOW_BODY = "<IHI"  # seconds, records, the sum of their margins
 COUNT_ITEM = "<BH"  # class, verdicts
 NODE_ITEM = "<IBH"  # node, kind, verdicts (with ALERTING set while its alert lasts)
 SAMPLE_START = "<IIIHBBB"  # node, peer, age, layout, verdict, margin, reason; then the packed record
 SAMPLE_START_SIZE = 17
-READING_ITEM = "<IBI"  # node, channel, float32
+READING_ITEM = "<IHBI"  # node, layout, column, float32
+NUMBERED_READING_ITEM = "<IBf"  # node, channel, value: in the queues that release 0.1.0 wrote
 ALERTING = 0x8000
 
 # Kinds of alert. Below CLASS_LIMIT, a kind is one of the model's classes.
-LIAR = 240
-SILENT = 241
-SENSOR = 244  # plus the detector's kind of fault
+HEARD = 237  # no alert: a member has reported for the first time
+IMPAIRED = 238  # the head has set a part of itself aside
+SAME_ATTACK = 239  # the attack that an earlier model named
+LIAR, SILENT, UNHEARD, UNREADABLE, EMPTY = range(240, 245)
+SENSOR = 244  # plus the detector's kind of fault, which starts at 1
 
 # Why a board started.
 UNKNOWN_CAUSE, BY_POWER, BY_WATCHDOG, BY_RESTART = range(4)
 
 # Why a record was sent up.
-UNCERTAIN, RANDOM, COLLECTED, DRILLED = range(4)
+UNCERTAIN, RANDOM, COLLECTED, DRILLED, UNJUDGED = range(5)
 
 # The numbers in the answer to STATUS.
 HEALTH = (
-    "model", "update_serial", "roster_serial", "uptime", "free_heap", "model_heap", "free_flash", "queued",
+    "model_tag", "update_serial", "roster_serial", "uptime", "free_heap", "model_heap", "free_flash", "queued",
     "lost_alerts", "lost_elements", "lost_samples", "forged", "replayed", "malformed", "excess", "evicted",
+    "roster_check",
 )  # fmt: skip
 FORGED, REPLAYED, MALFORMED, EXCESS = range(4)
 
@@ -95,6 +104,13 @@ MODEL_TARGET, ROSTER_TARGET = range(2)
 # A roster is a serial number, then one of these for each member that is or was the head's.
 ROSTER_ENTRY = "<II16sBB54s"  # node, term, masked key, 1 if it is a member now, assignment's size and frame
 ROSTER_ENTRY_SIZE = 80
+# An entry for node 0 is a note. Its key starts with its kind, and its frame is its text.
+NOTE_SIZE = 54
+LAYOUT_NOTE, LIVES_NOTE, SITE_NOTE, CHECK_NOTE = range(4)
+NO_ROSTER = -1  # the serial number of one that was found damaged
+CHECK_SIZE = 4  # a file's check is this much of the SHA-256 of all before it
+
+FILES_FORMAT = 2  # of all that Motewatch keeps on a board
 
 # The stages of a new model, in the file that says which slot runs.
-TRUSTED, UNTRIED, TRYING, ON_PROBATION = range(4)
+TRUSTED, UNTRIED, TRYING, ON_PROBATION, BEING_FLASHED = range(5)

@@ -3,7 +3,7 @@
 import struct
 from array import array
 
-from mote import wire
+from mote import disk, protocol, wire
 from mote.protocol import KEY_SIZE, ROSTER_ENTRY, ROSTER_ENTRY_SIZE
 
 
@@ -11,6 +11,11 @@ def mask(head_key: bytes, node: int, term: int, key: bytes) -> bytes:
     """Hide or reveal a member's key. A roster crosses a link that is not encrypted."""
     pad = wire.derive(head_key, b"roster", node, term)
     return bytes(pad[index] ^ key[index] for index in range(KEY_SIZE))
+
+
+def identity(node: int, life: int) -> int:
+    """What saved state is filed under. A node's life rises when its board or its sensor is replaced."""
+    return node << 6 | life & 63
 
 
 class Roster:
@@ -21,15 +26,39 @@ class Roster:
         self.nodes: list[int] = []
         self.terms = array("I")
         self.keys = bytearray()
-        with open(path, "rb") as file:
+        self.lives = b""
+        self.layouts: dict[
+            int, bytes
+        ] = {}  # for each that members may run, its columns' places in the head's
+        self.serial, self.check = protocol.NO_ROSTER, disk.check(path)
+        if self.check:
+            self._read(head_key)
+        else:
+            disk.remove(path)  # the sink sends another
+        self.size = len(self.keys) // KEY_SIZE
+
+    def _read(self, head_key: bytes) -> None:
+        with open(self.path, "rb") as file:
             self.serial = int.from_bytes(file.read(4), "little")
             while entry := file.read(ROSTER_ENTRY_SIZE):
-                node, term, key, is_member = struct.unpack(ROSTER_ENTRY, entry)[:4]
-                self.nodes.append(node)
-                self.terms.append(term)
-                if is_member:
-                    self.keys.extend(mask(head_key, node, term, key))
-        self.size = len(self.keys) // KEY_SIZE
+                node, term, key, is_member, size, text = struct.unpack(ROSTER_ENTRY, entry)
+                if node:
+                    self.nodes.append(node)
+                    self.terms.append(term)
+                    if is_member:
+                        self.keys.extend(mask(head_key, node, term, key))
+                elif key[0] == protocol.LAYOUT_NOTE:
+                    self.layouts[int.from_bytes(text[:2], "little")] = text[2:size]
+                elif key[0] == protocol.LIVES_NOTE:
+                    self.lives += text[:size]
+
+    def find(self, saved: int) -> int:
+        """The member with this identity, or -1."""
+        member = self.place(saved >> 6)
+        return member if member < self.size and self.identity(member) == saved else -1
+
+    def identity(self, member: int) -> int:
+        return identity(self.nodes[member], self.lives[member])
 
     def place(self, node: int) -> int:
         """Past `size` for a node that is no member."""

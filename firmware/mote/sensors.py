@@ -1,31 +1,35 @@
 """Running the likelihood-ratio detector over the readings in members' reports."""
 
-import os
 import struct
 from array import array
 from collections.abc import Iterator
 from typing import Any
 
-from mote import disk, settings
+from mote import baseline, protocol, settings
 from mote.anomaly import FAULTS, Detector
-from mote.protocol import ALERTING, READING_ITEM, READINGS, SAMPLE_LANE, SENSOR
-from mote.roster import Roster
+from mote.anomaly_kernel import KIND
+from mote.troubles import EMPTIES, SIZE, Troubles
 from mote.viper import const, micropython, ptr32
-from mote.watch import Watch
 
-_SAVE_EVERY = const(512)  # rounds: a power cut then costs little learning, and flash little wear
-_PATH = settings.CODE + "baseline"  # not STATE: it means nothing to other code or settings
+# Rounds. A power cut then costs little learning, and flash little wear. After a start it is saved sooner.
+_SAVE_EVERY = const(512)
+_FIRST_SAVE = const(16)
+_EMPTY_AFTER = const(30)  # reports in a row without a reading; a slow sensor may well skip a few
 
 
 class Sensors:
-    def __init__(self, watch: Watch, roster: Roster) -> None:
-        self.watch, self.nodes = watch, array("I", roster.nodes[: roster.size])
-        self.channels = len(settings.CHANNELS)
-        self.detector = Detector(roster.size, self.channels, *settings.DETECTOR)
-        cells = roster.size * self.channels
-        self.latest = array("I", bytes(4 * cells))
-        self.is_fresh = bytearray(cells)
-        self.named = bytearray(cells)
+    def __init__(self, troubles: Troubles) -> None:
+        self.troubles, self.watch, self.roster = troubles, troubles.watch, troubles.roster
+        self.channels = channels = len(settings.CHANNELS)
+        self.detector = Detector(self.roster.size, channels, *settings.DETECTOR)
+        baseline.restore(self.detector, self.roster)
+        cells = range(self.roster.size * channels)
+        self.latest = array("I", bytes(4 * len(cells)))
+        self.is_fresh = bytearray(len(cells))
+        self.named = bytearray(
+            self.detector.channels[at % channels].cells[at // channels][KIND] for at in cells
+        )
+        self.empties = bytearray(troubles.facts[SIZE * (at // channels) + EMPTIES] for at in cells)
         self.rounds = 0
         self.interval = 1
         self.pacer: Any = None
@@ -33,63 +37,60 @@ class Sensors:
             from mote.anomaly_sampling import Sampler
 
             self.pacer = Sampler(self.detector)
-        watch.sources.append(self)
-        self._restore()
+        self.watch.sources.append(self)
 
-    def hear(self, member: int) -> None:
-        """Take the readings of the record that has just been unpacked."""
-        tally = self.watch.tally
+    def hear(self, member: int, places: bytes) -> None:
+        """Take the readings of the record that has just been unpacked to these places."""
+        tally, longest = self.watch.tally, 0
         for channel in range(self.channels):
             place = tally.places[settings.CHANNELS[channel]]
-            cell = member * self.channels + channel
-            self.detector.put(member, channel, tally.record, place)
-            _copy_word(self.latest, cell, tally.record, place)
-            self.is_fresh[cell] = 1
+            # A member that has yet to be flashed with this column cannot send it.
+            if places is tally.places or place in list(places):
+                cell = member * self.channels + channel
+                self.detector.put(member, channel, tally.record, place)
+                is_empty = _copy_reading(self.latest, cell, tally.record, place)
+                self.is_fresh[cell] = 1
+                self.empties[cell] = min(self.empties[cell] + 1, _EMPTY_AFTER) if is_empty else 0
+                longest = max(longest, self.empties[cell])
+        self.troubles.facts[SIZE * member + EMPTIES] = longest
+        self.troubles.set(member, protocol.EMPTY, longest == _EMPTY_AFTER)
 
     def end_round(self) -> None:
         self.detector.step()
         alerts = self.detector.alerts
+        self.rounds = rounds = self.rounds + 1
+        must_save = rounds >= _FIRST_SAVE and not rounds & (rounds - 1)
+        if rounds == 2 * _SAVE_EVERY:
+            self.rounds = _SAVE_EVERY
         for cell in range(len(alerts)):
-            is_new = alerts[cell] and not self.named[cell]
-            self.named[cell] = alerts[cell]
-            if is_new:
-                node = self.nodes[cell // self.channels]
-                self.watch.alert(node, SENSOR + alerts[cell], FAULTS[alerts[cell]])
+            was_named, self.named[cell] = self.named[cell], alerts[cell]
+            must_save = must_save or bool(was_named) != bool(alerts[cell])
+            if alerts[cell] and not was_named:
+                node = self.roster.nodes[cell // self.channels]
+                self.watch.alert(node, protocol.SENSOR + alerts[cell], FAULTS[alerts[cell]])
         if self.pacer:
             self.interval = self.pacer.step()
-        self.rounds = (self.rounds + 1) % _SAVE_EVERY
-        if not self.rounds:
+        if must_save:
             self.save()
 
     def elements(self) -> Iterator[tuple[int, int, int]]:
         """Lasting faults. The window's latest readings go up too, for the operator to see."""
         for cell in range(len(self.named)):
-            node = self.nodes[cell // self.channels]
+            node = self.roster.nodes[cell // self.channels]
             if self.is_fresh[cell]:
                 self.is_fresh[cell] = 0
-                item = struct.pack(READING_ITEM, node, cell % self.channels, self.latest[cell])
-                self.watch.outbox.add(SAMPLE_LANE, READINGS, item, True)
+                column = settings.CHANNELS[cell % self.channels]
+                item = struct.pack(protocol.READING_ITEM, node, settings.LAYOUT, column, self.latest[cell])
+                self.watch.outbox.add(protocol.READINGS, item)
             if self.named[cell]:
-                yield node, SENSOR + self.named[cell], ALERTING
+                yield node, protocol.SENSOR + self.named[cell], protocol.ALERTING
 
     def save(self) -> None:
-        try:
-            with open(_PATH + "~", "wb") as file:
-                for part in (self.nodes,) + self.detector.state:
-                    file.write(part)
-            os.rename(_PATH + "~", _PATH)
-        except OSError:
-            disk.remove(_PATH + "~")  # the flash is full: after a reset, learn again
-
-    def _restore(self) -> None:
-        if not disk.size(_PATH):
-            return
-        with open(_PATH, "rb") as file:
-            if file.read(4 * len(self.nodes)) == bytes(self.nodes):
-                for part in self.detector.state:
-                    file.readinto(part)
+        baseline.save(self.detector, self.roster)
 
 
 @micropython.viper
-def _copy_word(target: ptr32, to: int, source: ptr32, place: int) -> None:
+def _copy_reading(target: ptr32, to: int, source: ptr32, place: int) -> bool:
+    """Return whether it is no number."""
     target[to] = source[place]
+    return (source[place] >> 23 & 255) == 255

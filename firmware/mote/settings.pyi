@@ -7,7 +7,7 @@ NODE: int
 HOME: str  # the folder of all that Motewatch keeps on the board
 CODE: str  # starts the paths of this firmware's models and roster
 MODULE: str  # the same, for `import`
-STATE: str  # starts the paths of what outlives a reflash: the clock and the queue
+STATE: str  # starts the paths of what outlives a reflash: the clock, the queue, evidence and baselines
 LAYOUT: int  # the site's number for the list of columns
 RADIO: Any  # (kind, options) between members and head, or None
 RETRY_MS: int
@@ -19,7 +19,8 @@ UPDATE_KEY: bytes
 UPLINK: Any  # (kind, options), or None for the USB console
 WINDOW_SECONDS: int
 ROUND_SECONDS: int
-SUSPECTS: int  # a power of two
+WIDTH: int  # of the layout
+SUSPECTS: int  # at least
 SAMPLES_PER_THOUSAND: int
 QUEUE_FILES: int
 PARCEL_SIZE: int  # smaller than a frame allows, where the heap is tiny
@@ -27,6 +28,7 @@ SPARE_FRAMES: int  # the heap that a head needs to work in
 UPDATE_LIMIT: int  # bytes; 0 where the heap has no room for updates
 FLOW: Any  # the columns of packets sent, received and forwarded, or None
 CHANNELS: tuple[int, ...]  # the columns that are sensor readings
+CHANNEL_CODES: tuple[int, ...]  # a hash of each one's name
 DETECTOR: tuple[int, int]
 ADAPTIVE_SAMPLING: bool
 

@@ -8,9 +8,22 @@ import sys
 from typing import Any
 
 from mote import disk, guard, settings
-from mote.protocol import ON_PROBATION, TRUSTED, TRYING, UNTRIED
+from mote.protocol import BEING_FLASHED, ON_PROBATION, TRUSTED, TRYING, UNTRIED
+from mote.viper import const
 
+_CRASHES_FOR_MODEL = const(5)  # in a row, after which even a trusted model is set aside
 _PATH = settings.CODE + "slots"
+
+
+class _NoModel:
+    """What an empty slot holds. The head then collects."""
+
+    VERSION, CLASSES, NORMAL, KNOWN = 0, ("",), -1, (0, 0)
+    PLACES = bytes(range(settings.WIDTH)) + b"\xff"
+
+    @staticmethod
+    def run(record: object, scores: object) -> None:
+        pass
 
 
 def read() -> list[int]:
@@ -35,11 +48,14 @@ def promote(stage: int) -> None:
         write(slot, stage, serial)
 
 
-def load(crashed: bool) -> tuple[Any, str]:
+def load(crashes: int) -> tuple[Any, str]:
     """The model to run, and why it is not the newest, if it is not."""
     slot, stage, serial = read()
     fault = ""
-    if settings.UPDATE_LIMIT and (stage == TRYING or (stage == ON_PROBATION and crashed)):
+    if settings.UPDATE_LIMIT and stage == TRUSTED and crashes >= _CRASHES_FOR_MODEL:
+        # For this start alone, since the fault may lie elsewhere. If it crashes on, it only collects.
+        return import_model(1 - slot) if crashes == _CRASHES_FOR_MODEL else _NoModel, "model set aside"
+    if settings.UPDATE_LIMIT and (stage == TRYING or (stage == ON_PROBATION and crashes)):
         fault = "it hung, crashed or lost power"
     else:
         if settings.UPDATE_LIMIT and stage == UNTRIED:
@@ -48,26 +64,30 @@ def load(crashed: bool) -> tuple[Any, str]:
         try:
             return import_model(slot), ""
         except Exception as error:
+            if stage == BEING_FLASHED or (stage == TRUSTED and isinstance(error, MemoryError)):
+                raise  # for `flash` to see; or the model is sound, and fitted before
             fault = repr(error)
-    fault = "update " + str(serial) + " undone: " + fault
-    if not disk.size(model_path(1 - slot)):
-        raise ValueError(fault)
+    fault = ("model set aside: " if stage == TRUSTED else "update " + str(serial) + " undone: ") + fault
     write(1 - slot, TRUSTED, serial)
-    if settings.UPDATE_LIMIT and stage != TRUSTED:
-        disk.remove(model_path(slot))
-    return import_model(1 - slot), fault
+    disk.remove(model_path(slot))
+    return load(0)[0], fault
 
 
 def import_model(slot: int) -> Any:
     sys.modules.pop(settings.MODULE + str(1 - slot), None)
+    if not disk.size(model_path(slot)):
+        return _NoModel
     gc.collect()
     model: Any = __import__(settings.MODULE + str(slot), None, None, ("run",))
     # Native code has been miscompiled on some ports, so a model must first give known answers.
     # They lie after the code in its file, where they cost no heap.
     rows, width = model.KNOWN
     scores = bytearray(len(model.CLASSES))
+    known_size = rows * (width + len(scores))
+    if not disk.check(model_path(slot), known_size):
+        raise ValueError("damaged file")
     with open(model_path(slot), "rb") as file:
-        file.seek(-rows * (width + len(scores)), 2)
+        file.seek(-known_size, 2)
         for _ in range(rows):
             guard.feed()
             model.run(file.read(width), scores)

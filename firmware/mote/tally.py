@@ -4,8 +4,9 @@ from array import array
 from collections.abc import Iterator
 from typing import Any
 
-from mote.counting import ALERTED, CLASSES, COUNTS_AT, NORMAL, SUSPECT_MASK, count
-from mote.protocol import ALERTING, BATCH_LIMIT, PREFIX_SIZE
+from mote import counting
+from mote.counting import ALERTED, EVIDENCE, NAMELESS, SUSPECT, SUSPECTS_AT, SUSPECTS_END, VERDICTS, count
+from mote.protocol import ALERTING, BATCH_LIMIT, NO_NODE, PREFIX_SIZE
 from mote.unpacking import unpack
 from mote.viper import micropython, ptr32
 
@@ -14,19 +15,23 @@ class Tally:
     def __init__(self, model: Any, suspects: int) -> None:
         classes = len(model.CLASSES)
         self.run, self.places = model.run, model.PLACES
-        self.record = array("I", bytes(4 * len(model.PLACES)))
+        self.record = array("I", bytes(4 * len(model.PLACES)))  # its last word takes what has no place
         self.scores = bytearray(classes)
-        self.numbers = numbers = array("i", bytes(4 * (COUNTS_AT + 2 * classes + 2 * suspects)))
-        numbers[CLASSES], numbers[NORMAL], numbers[SUSPECT_MASK] = classes, model.NORMAL, 2 * suspects - 1
+        self.numbers = numbers = array(
+            "i", bytes(4 * (counting.COUNTS_AT + 2 * classes + SUSPECT * suspects))
+        )
+        numbers[counting.CLASSES], numbers[counting.NORMAL] = classes, model.NORMAL
+        numbers[SUSPECTS_AT] = numbers[SUSPECTS_END] = counting.COUNTS_AT + 2 * classes
+        numbers[counting.SUSPECTS_LIMIT] = len(numbers)
         # Pairs of a record's offset and what `count` said of it.
         self.notes = array("i", bytes(8 * BATCH_LIMIT))
         # One look-up a batch, since each costs as much as several neurons.
-        self.parts = (unpack, self.run, count, self.record, self.places, self.scores, numbers, self.notes)
+        self.parts = (unpack, self.run, count, self.record, self.scores, numbers, self.notes)
 
     @micropython.viper
-    def judge(self, batch: object, end: int) -> int:
+    def judge(self, batch: object, end: int, places: object) -> int:
         """Judge and count up to BATCH_LIMIT records. Return twice the number of notes."""
-        unpack_one, run, count_one, record, places, scores, numbers, note_buffer = self.parts
+        unpack_one, run, count_one, record, scores, numbers, note_buffer = self.parts
         notes = ptr32(note_buffer)
         noted = 0
         start = 0
@@ -42,10 +47,25 @@ class Tally:
         return noted
 
     def elements(self) -> Iterator[tuple[int, int, int]]:
-        """The window's (node, class, verdicts | ALERTING). Reading them starts the next window."""
+        """The window's (node, class, verdicts or ALERTING). Reading them starts the next window."""
         numbers = self.numbers
-        for suspect in range(COUNTS_AT + 2 * len(self.scores), len(numbers), 2):
-            state = numbers[suspect + 1]
-            numbers[suspect + 1] = state & 0xFFFF
-            if state >> 16 or state & ALERTED:
-                yield numbers[suspect], state >> 8 & 255, state >> 16 | (ALERTING if state & ALERTED else 0)
+        if numbers[NAMELESS]:
+            yield NO_NODE, 0, numbers[NAMELESS]
+            numbers[NAMELESS] = 0
+        kept = numbers[SUSPECTS_AT]
+        for at in range(kept, numbers[SUSPECTS_END], SUSPECT):
+            node, verdicts, evidence = numbers[at], numbers[at + VERDICTS], numbers[at + EVIDENCE]
+            last, named, alerting = verdicts >> 8 & 255, verdicts & 255, ALERTING if evidence & ALERTED else 0
+            if alerting and named != last:
+                yield node, named, alerting
+                alerting = 0
+            if verdicts >> 16 or alerting:
+                yield node, last, verdicts >> 16 | alerting
+            if evidence & (ALERTED | 0xFFFF):
+                numbers[kept], numbers[kept + VERDICTS], numbers[kept + EVIDENCE] = (
+                    node,
+                    verdicts & 0xFFFF,
+                    evidence,
+                )
+                kept += SUSPECT
+        numbers[SUSPECTS_END] = kept

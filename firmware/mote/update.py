@@ -30,8 +30,21 @@ def obey(command: int, body: bytes) -> bytes:
 def _last_serial(target: int) -> int:
     if target == protocol.MODEL_TARGET:
         return slots.read()[2]
-    with open(_ROSTER, "rb") as file:
-        return int.from_bytes(file.read(4), "little")
+    return int.from_bytes(_piece(_ROSTER, 0)[:4], "little")
+
+
+def _piece(path: str, offset: int) -> bytes:
+    if not disk.size(path):
+        return b""
+    with open(path, "rb") as file:
+        file.seek(offset)
+        return file.read(protocol.READ_SIZE)
+
+
+def read(body: bytes) -> bytes:
+    """A piece of the running model or roster, from which a restored site catches up."""
+    path = slots.model_path(slots.read()[0]) if body[0] == protocol.MODEL_TARGET else _ROSTER
+    return _piece(path, int.from_bytes(body[1:], "little"))
 
 
 def _begin(header: bytes) -> int:
@@ -65,7 +78,7 @@ def _append(body: bytes) -> int:
 
 
 def _finish() -> int:
-    header = bytes(disk.load(_HEADER, ()))
+    header = bytes(disk.load(_HEADER, []))
     if not header or not disk.size(_FILE):
         return protocol.OUT_OF_ORDER
     serial, target = struct.unpack_from(protocol.UPDATE_START, header)[:2]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from mote import protocol
-from mote.counting import COUNTS_AT, DRAWN, MARGINS, RAISED, RECORDS
+from mote.counting import AGAIN, COUNTS_AT, DRAWN, MARGINS, RAISED, RECORDS, UNSURE
 from mote.outbox import Outbox
 from mote.sampler import Sampler
 from mote.tally import Tally
@@ -17,10 +17,10 @@ _EVIDENCE_LIMIT = const(100)  # a longer record would make its alert slow to cro
 
 
 class Watch:
-    def __init__(
-        self, model: Any, outbox: Outbox, layout: int, suspects: int, samples_per_thousand: int
-    ) -> None:
-        self.model, self.outbox, self.layout = model, outbox, layout
+    def __init__(self, model: Any, outbox: Outbox, suspects: int, samples_per_thousand: int) -> None:
+        self.model, self.outbox = model, outbox
+        self.alerts = 0  # that the last window confirmed
+        self.has_news = False  # an alert has begun or ended since the evidence was saved
         self.tally = Tally(model, suspects)
         self.sampler: Any = None
         if samples_per_thousand and model.VERSION:
@@ -31,72 +31,65 @@ class Watch:
         if not model.VERSION:
             self.tally.numbers[COUNTS_AT + 1] = 256  # no margin reaches this limit, so every record goes up
 
-    def observe(self, batch: bytes, peer: int = 0, drilled: bool = False) -> None:
+    def observe(self, batch: bytes, places: bytes, layout: int, peer: int = 0, drilled: bool = False) -> None:
         """Judge a batch: for each record a three-byte node, a label and the packed values."""
         tally = self.tally
         notes = tally.notes
-        for index in range(0, tally.judge(batch, len(batch)), 2):
+        for index in range(0, tally.judge(batch, len(batch), places), 2):
             start, note = notes[index], notes[index + 1]
-            verdict, margin, note = note >> 16, note >> 8 & 255, note & 255
+            verdict, margin = note >> 16, note >> 8 & 255
             node = int.from_bytes(batch[start : start + 3], "little")
             start += protocol.PREFIX_SIZE
-            packed = batch[start : unpack(batch, start, tally.record, tally.places)]
+            packed = batch[start : unpack(batch, start, tally.record, places)]
             if note & DRAWN and self.sampler:
                 self.sampler.draw()
-            if note != RAISED:
+            if note & (DRAWN | UNSURE):
                 reason = protocol.RANDOM if note & DRAWN else protocol.UNCERTAIN
                 reason = protocol.DRILLED if drilled else reason if self.model.VERSION else protocol.COLLECTED
                 age = self.outbox.clock.age
-                sample = (
-                    struct.pack(protocol.SAMPLE_START, node, peer, age, self.layout, verdict, margin, reason)
-                    + packed
-                )
+                sample = struct.pack(protocol.SAMPLE_START, node, peer, age, layout, verdict, margin, reason)
                 if reason == protocol.UNCERTAIN:
-                    self.sampler.offer(node, verdict, margin, sample)
+                    self.sampler.offer(node, verdict, margin, sample + packed)
                 else:
-                    self.outbox.add(protocol.SAMPLE_LANE, protocol.SAMPLE, sample)
+                    self.outbox.add(protocol.SAMPLE, sample + packed)
             if note & RAISED:
-                self.alert(node, verdict, self.model.CLASSES[verdict], packed)
+                evidence = packed if len(packed) <= _EVIDENCE_LIMIT else b""
+                self.alert(node, verdict, self.model.CLASSES[verdict], not note & AGAIN, layout, evidence)
         if tally.numbers[RECORDS] >= _WINDOW_RECORDS:
             self.close_window()
 
-    def alert(self, node: int, kind: int, name: str, packed: bytes = b"") -> None:
-        evidence = packed if len(packed) <= _EVIDENCE_LIMIT else b""
-        self.outbox.add(
-            protocol.ALERT_LANE,
-            protocol.ALERT,
-            struct.pack(protocol.ALERT_START, node, kind, self.layout) + evidence,
-        )
-        if self.on_alert:
+    def alert(
+        self, node: int, kind: int, name: str, is_fresh: bool = True, layout: int = 0, packed: bytes = b""
+    ) -> None:
+        start = struct.pack(protocol.ALERT_START, node | protocol.FRESH * is_fresh, kind, layout)
+        self.outbox.add(protocol.ALERT, start + packed)
+        self.has_news = True
+        if self.on_alert and name:
             self.on_alert(node, name)
 
     def close_window(self) -> None:
         outbox, numbers = self.outbox, self.tally.numbers
-        outbox.close_parcel(
-            protocol.ALERT_LANE
-        )  # the sink must have an alert before the window that confirms it
+        # The sink must have an alert before the window that confirms it.
+        outbox.close_parcel(protocol.ALERT_LANE)
         for sample in self.sampler.close(numbers[RECORDS]) if self.sampler else ():
-            outbox.add(protocol.SAMPLE_LANE, protocol.SAMPLE, sample)
+            outbox.add(protocol.SAMPLE, sample)
         for index in range(len(self.model.CLASSES)):
             if numbers[COUNTS_AT + index]:
                 outbox.add(
-                    protocol.ELEMENT_LANE,
-                    protocol.COUNTS,
-                    struct.pack(protocol.COUNT_ITEM, index, numbers[COUNTS_AT + index]),
-                    True,
+                    protocol.COUNTS, struct.pack(protocol.COUNT_ITEM, index, numbers[COUNTS_AT + index])
                 )
                 numbers[COUNTS_AT + index] = 0
+        alerts = 0
         for source in self.sources:
             for element in source.elements():
-                outbox.add(
-                    protocol.ELEMENT_LANE, protocol.NODES, struct.pack(protocol.NODE_ITEM, *element), True
-                )
+                outbox.add(protocol.NODES, struct.pack(protocol.NODE_ITEM, *element))
+                alerts += element[2] >= protocol.ALERTING
+        if alerts != self.alerts:
+            self.alerts, self.has_news = alerts, True
         # Last, so that the sink has the whole window when it reads this.
         seconds = outbox.clock.age - self.opened
         outbox.add(
-            protocol.ELEMENT_LANE,
-            protocol.WINDOW,
-            struct.pack(protocol.WINDOW_BODY, seconds, numbers[RECORDS], numbers[MARGINS]),
+            protocol.WINDOW, struct.pack(protocol.WINDOW_BODY, seconds, numbers[RECORDS], numbers[MARGINS])
         )
         numbers[RECORDS] = numbers[MARGINS] = 0
         self.opened += seconds

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from motequant.errors import ModelError
 from motewatch import commands
 from motewatch.errors import UserError
-from motewatch.site.database import DatabaseError
+from motewatch.site.database import DatabaseError, explain
 
 if TYPE_CHECKING:
     import typer
@@ -42,7 +42,7 @@ def main(arguments: list[str] | None = None) -> None:
     except (UserError, ModelError) as error:
         sys.exit(f"motewatch: {error}")
     except DatabaseError as error:
-        sys.exit(f"motewatch: cannot use the site's database: {error}. Nothing was half written.")
+        sys.exit(f"motewatch: cannot use the site's database: {explain(error)}. Nothing was half written.")
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         sys.exit(f"motewatch: {place}{error.strerror or error}")

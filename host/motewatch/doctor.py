@@ -25,13 +25,16 @@ OK, ABSENT, FAIL = "ok", "absent", "FAIL"
 
 _TIME_MODEL = """
 import json, time
-_model = __import__('mote.{side}' + str(json.load(open({home!r} + '/{side}slots'))[0]), None, None, ('run',))
+try:
+    _model = __import__('mote.{side}' + str(json.load(open({home!r} + '/{side}slots'))[0]), None, None, ('run',))
+except ImportError:
+    _model = None
 def _time(record):
     run, scores, start = _model.run, bytearray(len(_model.CLASSES)), time.ticks_us()
     for _ in range(10):
         run(record, scores)
     print((bytes(scores), time.ticks_diff(time.ticks_us(), start) // 10))
-print(_model.VERSION)
+print(_model and _model.VERSION)
 """
 
 
@@ -121,7 +124,9 @@ def _check_model(repl: Repl, facts: Facts, site: Site) -> list[Finding]:
     program = _TIME_MODEL.format(home=facts.home, side=facts.installation.side)
     if not (version := repl.evaluate_last(facts.without_pointer + program)):
         return [Finding(ABSENT, "model", "none, so the head collects records")]
-    model = catalog.get_model(site, version)
+    if not (number := catalog.tagged(site, version)):
+        return [Finding(FAIL, "model", "one that this site does not know: run the sink, or flash it")]
+    model = catalog.get_model(site, number)
     records = probing_records(model)
     results = [repl.evaluate_last(f"_time({record.tobytes()!r})") for record in records]
     right = sum(

@@ -18,6 +18,8 @@ from motewatch.errors import UserError
 from motewatch.feeds.eve import EveFeed
 from motewatch.jobs.retrainer import Retrainer
 from motewatch.sink.chores import Chore
+from motewatch.sink.clock import steady
+from motewatch.sink.duties import watch_heads
 from motewatch.sink.hub import Sink
 from motewatch.site.retention import trim
 from motewatch.site.settings import read_settings
@@ -40,8 +42,12 @@ def running_console(
             ) from None
         token, explainer = site_token(site), Explainer(site, rules)
         feed = EveFeed(site, site.folder / settings.feeds.eve.expanduser())
+        began = steady()
         chores = [
             stack.enter_context(Chore("The alert feed", lambda stopping: feed.catch_up(), seconds=0.2)),
+            stack.enter_context(
+                Chore("Watching the heads", lambda stopping: watch_heads(sink, began), seconds=2)
+            ),
             stack.enter_context(Chore("Retention", partial(trim, site, settings.retention), seconds=30)),
         ]
         console = Console(sink, stack.enter_context(Retrainer(site)), explainer, chores)

@@ -144,13 +144,13 @@ def test_names_stay_text_and_every_page_fits_a_phone(site, url, page):
 
 
 def test_the_page_asks_for_the_token_and_says_when_the_sink_is_gone(site, page):
-    add_head(site)
+    add_head(site, model=0)
     with running_sink(site) as sink:
         address, token = sink.url.split("#token=")
         page.goto(address)
         page.get_by_label("Token").fill(token)
         page.keyboard.press("Enter")
-        expect(page.locator(".banner")).to_contain_text("can only collect records")
+        expect(page.locator(".banner")).to_contain_text("only collects")
     expect(page.locator(".notice")).to_contain_text("The sink does not answer")
     expect(page.locator(".live")).to_have_text("No sink")
     add_alert(site, 10)

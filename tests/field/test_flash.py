@@ -13,7 +13,7 @@ from motewatch.errors import UserError
 from motewatch.flashing.enrol import EnrolOptions
 from motewatch.flashing.install import MAIN, Request, flash
 from motewatch.repl import Repl
-from motewatch.site import Site, fleet
+from motewatch.site import Site, wanted
 from rig import connected, model, one, traffic
 from support import ROOT, motewatch
 
@@ -82,7 +82,7 @@ def test_the_users_main_is_not_replaced_unasked(site, board):
     write(board, "main.py", b"print('mine')\n")
     with pytest.raises(UserError, match="main.py of your own"):
         flash(site, board.port, Request(model()))
-    assert not fleet.listing(site)
+    assert not wanted.listing(site)
     flash(site, board.port, Request(model(), keep_main=True))
     assert read(board, "main.py") == b"print('mine')\n"
     flash(site, board.port, Request(model(), replace_main=True))

@@ -152,6 +152,9 @@ def test_claims_are_checked_against_witnesses_and_arrivals(site, witnesses, clai
         cluster(site, range(10, 14), request) as (board, members),
         connected(site, board.port) as (sink, head),
     ):
+        if not claims:  # it was heard once, or it might still be in its box
+            members.report(10, record())
+            head.call(ROUND, b"\1")
         for _ in range(4):
             for node in range(11, 14):
                 members.report(

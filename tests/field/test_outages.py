@@ -56,7 +56,13 @@ def test_no_queued_alert_is_lost_or_stored_twice_through_noise_resets_and_kills(
             try:
                 sink.stdout.readline()
                 # Let it catch up, so that the faults strike while alerts are on their way.
-                eventually(lambda: (one(site, "SELECT sum(raised) FROM alerts") or 0) >= len(raised), 300)
+                eventually(
+                    lambda: (
+                        (one(site, "SELECT sum(raised) FROM alerts WHERE source = 'model'") or 0)
+                        >= len(raised)
+                    ),
+                    300,
+                )
                 troubles = [sink.kill, lambda: (cable.unplug(), cable.plug_in()), lambda: None]
                 for node, trouble in zip(luck.sample(nodes, 3), luck.sample(troubles, 3), strict=True):
                     raise_alert(members, node)
@@ -69,7 +75,9 @@ def test_no_queued_alert_is_lost_or_stored_twice_through_noise_resets_and_kills(
                 sink.communicate()
         with connected(site, cable.port) as (sink, head):
             eventually(lambda: not head.health(patience=120)["queued"], patience=600)
-    stored = site.db.execute("SELECT node, sum(raised) FROM alerts GROUP BY node").fetchall()
+    stored = site.db.execute(
+        "SELECT node, sum(raised) FROM alerts WHERE source = 'model' GROUP BY node"
+    ).fetchall()
     assert dict(stored) == {node: raised.count(node) for node in raised}
     assert one(site, "SELECT frames FROM drops WHERE cause = 'forged'")
 
@@ -90,7 +98,7 @@ def test_reports_wait_through_an_outage_and_a_reflash_and_keep_their_times(site)
     assert [(a["node"], a["time_is_exact"], a["model"]) for a in alerts] == [(10, 1, 1), (11, 0, 1)]
     # The head counts whole seconds, and an emulated one counts fast while it is busy.
     assert alerts[0]["began"] == pytest.approx(first, abs=2.5)
-    assert first - 2.5 < alerts[1]["began"] < time.time()
+    assert first - 4 < alerts[1]["began"] < time.time()  # across two starts
 
 
 def test_a_full_queue_drops_samples_before_alerts_and_counts_them(site):
@@ -145,8 +153,9 @@ def status(sink, head):
 
 def test_windows_and_rounds_go_on_across_the_wrap_of_the_ticks(site):
     options = {"window_seconds": 1, "round_seconds": 1}
-    with cluster(site, [10], emulator={"first_tick_ms": -2500}, **options) as (board, _):
+    with cluster(site, [10], emulator={"first_tick_ms": -2500}, **options) as (board, members):
         with connected(site, board.port) as (_, head):
+            members.report(10, sure_record("Normal"))
             eventually(lambda: [alert["node"] for alert in situation(site)["silent"]] == [10])
             assert 4 <= head.health()["uptime"] < 60
         assert one(site, "SELECT boot FROM heads") == 1

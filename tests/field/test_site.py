@@ -1,6 +1,7 @@
 import json
 import os
 import threading
+import zlib
 
 import pytest
 
@@ -11,9 +12,9 @@ from motewatch.flashing import bundle
 from motewatch.flashing.install import Request, flash
 from motewatch.image.firmware import firmware_source
 from motewatch.ports import Port
-from motewatch.site import Site, catalog, fleet, rosters
+from motewatch.site import Site, catalog, fleet, rosters, wanted
 from motewatch.site.inventory import apply_inventory, read_inventory
-from rig import connected, model
+from rig import COLUMNS, connected, model
 from support import ROOT, motewatch
 
 INVENTORY = ROOT / "examples/inventory.toml"
@@ -23,7 +24,7 @@ def test_the_example_inventory_makes_a_fleet_whose_firmware_compiles(site):
     assert "1 2 23 10 11" in motewatch("fleet", "apply", INVENTORY, "--site", site.folder).stdout
     boards = json.loads(motewatch("fleet", "--json", "--site", site.folder).stdout)
     assert [board["node"] for board in boards if board["head"] == 2] == [20, 21, 22, 23]
-    layout = bundle.choose_layout(site, fleet.get(site, 1), None)
+    layout = catalog.add_layout(site, wanted.columns_for(site, fleet.get(site, 1)))
     places = {
         "HOME": "/mote",
         "CODE": "/mote/a",
@@ -55,13 +56,16 @@ def test_a_bad_inventory_is_refused_whole(site, tmp_path, text, message):
     (tmp_path / "fleet.toml").write_text(text)
     with pytest.raises(UserError, match=message):
         apply_inventory(site, read_inventory(tmp_path / "fleet.toml"))
-    assert not fleet.listing(site)
+    assert not wanted.listing(site)
 
 
-def test_a_roster_shows_no_members_key(site):
+def test_a_roster_shows_no_members_key_and_no_password(site):
     apply_inventory(site, read_inventory(INVENTORY))
     member = fleet.get(site, 10)
-    assert site.keys.report(10, member.generation, member.term) not in rosters.roster_file(site, 1)
+    fleet.change(site, 1, layout=catalog.add_layout(site, COLUMNS), installed=fleet.get(site, 1).stated)
+    roster = rosters.roster_file(site, fleet.get(site, 1))
+    assert site.keys.report(10, member.generation, member.term) not in roster
+    assert b"change me" not in zlib.decompress(rosters.site_note(roster))
 
 
 def test_a_backup_made_while_the_site_is_written_is_a_whole_site(site, tmp_path):
@@ -81,8 +85,8 @@ def test_a_backup_made_while_the_site_is_written_is_a_whole_site(site, tmp_path)
     stopping.set()
     writer.join()
     copy = Site(tmp_path / "copy")
-    assert copy.keys.site_id == site.keys.site_id and len(fleet.listing(copy)) % 2 == 0 < len(
-        fleet.listing(copy)
+    assert copy.keys.site_id == site.keys.site_id and len(wanted.listing(copy)) % 2 == 0 < len(
+        wanted.listing(copy)
     )
     assert catalog.get_model(copy, 1).to_bytes() == model().to_bytes()
     assert (tmp_path / "copy/master.key").stat().st_mode & 0o777 == 0o600

@@ -20,7 +20,7 @@ from motewatch.sink.duties import Duties
 from motewatch.sink.hub import Sink
 from motewatch.sink.links import UdpLink
 from motewatch.sink.session import drain, wait_for_heads
-from motewatch.site import catalog, fleet, rosters
+from motewatch.site import catalog, fleet, rosters, wanted
 from motewatch.tables.known import WSN_DS_FEATURES
 from rig import eventually, model, one, plan_cluster, sure_record
 
@@ -52,7 +52,8 @@ def install(site, node, folder):
     """What `flash` puts on a board, in a folder."""
     board, home = fleet.get(site, node), folder / "mote"
     home.mkdir(parents=True)
-    layout = bundle.choose_layout(site, fleet.get(site, board.head or node), None)
+    layout = catalog.add_layout(site, wanted.columns_for(site, fleet.get(site, board.head or node)))
+    fleet.change(site, node, layout=layout)
     settings = bundle.settings_of(site, board, layout, 1 << 20, 1 << 20)
     settings |= {
         "HOME": "mote",
@@ -62,15 +63,18 @@ def install(site, node, folder):
         "STATE": "mote/s",
     }
     (home / "a.mpy").write_bytes(cross_compile(firmware_source(settings, BYTECODE), "mote", BYTECODE))
-    (home / "__init__.py").write_bytes(Installation("", node, 1, "a").pointer(board.role))
+    (home / "__init__.py").write_bytes(Installation("", node, 1, "a", board.role).pointer())
     if board.role == "head":
         build = next(
             model_builds(
-                model(), catalog.add_model(site, model()), catalog.get_layout(site, layout), BYTECODE
+                model(),
+                catalog.tag_of(site, catalog.add_model(site, model())),
+                catalog.get_layout(site, layout),
+                BYTECODE,
             )
         )
         (home / "a0.mpy").write_bytes(build.file)
-        (home / "aroster").write_bytes(rosters.roster_file(site, node))
+        (home / "aroster").write_bytes(rosters.roster_file(site, fleet.get(site, node)))
 
 
 def free_port():

@@ -11,6 +11,7 @@ from motequant.mpy import cross_compile
 from motewatch.emulator import Emulator
 from motewatch.errors import UserError
 from motewatch.flashing.install import Request, flash
+from motewatch.image.checks import with_check
 from motewatch.image.model_builds import model_builds
 from motewatch.sink import replay
 from motewatch.sink.session import drain, serial_sink, wait_for_heads
@@ -38,8 +39,10 @@ def detecting_model(site, head):
     return version
 
 
-def second_build():
-    return next(model_builds(model(seed=1), 2, COLUMNS, "armv6m", free_heap=22_000)).file
+def second_build(site):
+    return next(
+        model_builds(model(seed=1), catalog.tag_of(site, 2), COLUMNS, "armv6m", free_heap=22_000)
+    ).file
 
 
 def test_update_and_rollback_from_the_command_line(site, board, tmp_path):
@@ -80,7 +83,7 @@ def test_updates_in_a_row_leak_no_heap(site, board):
 
 
 def test_bad_updates_are_refused_by_the_board_which_keeps_detecting(site, board):
-    key, data = site.keys.update(1, 1), second_build()
+    key, data = site.keys.update(1, 1), second_build(site)
     tampered = data[:500] + bytes([data[500] ^ 1]) + data[501:]
     huge = bytes(60_000)
     with connected(site, board.port) as (_, head):
@@ -115,7 +118,9 @@ FACTS = "VERSION, CLASSES, NORMAL, PLACES = 2, ('a',), -1, bytes(range(15)) + b'
     ],
 )
 def test_the_board_goes_back_by_itself_from_a_model_that_fails(site, board, source, reason):
-    data = cross_compile(FACTS + source, "model", "armv6m") + b"x"
+    data = with_check(cross_compile(FACTS + source, "model", "armv6m")) + b"x" * source.startswith(
+        "KNOWN = 1"
+    )
     with connected(site, board.port) as (sink, head):
         transfer(head, update_header(site.keys.update(1, 1), 2, MODEL_TARGET, "armv6m", data), data)
         replay.stream(head, RECORDS, np.zeros(len(RECORDS), int), 5)
@@ -125,7 +130,7 @@ def test_the_board_goes_back_by_itself_from_a_model_that_fails(site, board, sour
 
 
 def test_a_transfer_goes_on_where_a_power_cut_stopped_it(site, board):
-    data = second_build()
+    data = second_build(site)
     header = update_header(site.keys.update(1, 1), 2, MODEL_TARGET, "armv6m", data)
     with connected(site, board.port) as (_, head):
         head.call(BEGIN, header)

@@ -7,8 +7,9 @@ from contextlib import closing
 
 import pytest
 
+from mote.protocol import FILES_FORMAT
 from motewatch.errors import UserError
-from motewatch.flashing.probe import FORMAT, _parse_pointer
+from motewatch.flashing.probe import _parse_pointer
 from motewatch.site import Site, database
 from releases import unpack
 
@@ -34,7 +35,9 @@ Site(sys.argv[1])
 
 def contents(folder):
     with closing(sqlite3.connect(folder / "site.db")) as db:
-        return db.execute("PRAGMA user_version").fetchone()[0], list(db.iterdump())
+        return db.execute("PRAGMA user_version").fetchone()[0], [
+            line for line in db.iterdump() if '"running" VALUES' not in line
+        ]
 
 
 def test_a_site_that_is_killed_at_any_statement_of_its_migration_loses_nothing(tmp_path):
@@ -53,4 +56,7 @@ def test_a_site_that_is_killed_at_any_statement_of_its_migration_loses_nothing(t
 
 def test_a_newer_board_is_refused():
     with pytest.raises(UserError, match="newer Motewatch"):
-        _parse_pointer(b"# Motewatch: format %d, site ab, node 1, generation 1\nfrom mote.a" % (FORMAT + 1))
+        _parse_pointer(
+            b"# Motewatch: format %d, site ab, node 1, generation 1\nfrom mote.a import run"
+            % (FILES_FORMAT + 1)
+        )

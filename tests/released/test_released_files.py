@@ -106,7 +106,8 @@ def test_boards_deliver_their_queue_and_the_rollout_goes_on(is_flashed_again, tm
         assert one(site, "SELECT model FROM boards WHERE node = 1") == 2
         assert one(site, "SELECT sum(verdicts) FROM totals WHERE head = 1") == judged + 3
         new_alerts = site.db.execute("SELECT node, kind FROM alerts WHERE id > ?", (last_alert,))
-        assert list(map(tuple, new_alerts)) == [(15, "Blackhole")]
+        # The old firmware's last window ended the faulty sensor's alert. Its baseline, migrated, still knows.
+        assert list(map(tuple, new_alerts)) == [(15, "Blackhole")] + [(14, "step")] * is_flashed_again
         assert one(site, "SELECT count(*) FROM records WHERE id > ? AND node = 15", last_record)
 
         began = time.time()

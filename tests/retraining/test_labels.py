@@ -6,7 +6,7 @@ import pytest
 from motewatch.errors import UserError
 from motewatch.labelling import queue
 from motewatch.labelling.sheets import read_sheet, write_sheet
-from motewatch.site import drills, fleet, labels
+from motewatch.site import drills, fleet, labels, upkeep
 from motewatch.site.records import Span
 from support import motewatch
 
@@ -76,7 +76,7 @@ def test_a_bad_batch_labels_nothing(site, wanted):
 def test_a_drill_is_one_batch_that_spans_leave_alone(deployed, stream_of):
     site, stream = deployed.site, stream_of(rounds=5)
     fleet.add(site, 7, "member")
-    fleet.move(site, 7, 1)
+    upkeep.move(site, 7, 1)
     drills.order(site, 7, "BLACKHOLE", 600)
     deployed.head.feed(stream.records, stream.nodes, drilled=7)
     assert labels.label_span(site, "Normal", Span(nodes=[7]))["kept"] == 5

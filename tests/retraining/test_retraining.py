@@ -11,7 +11,7 @@ from motewatch.retraining import report
 from motewatch.retraining.candidate import Choices, retrain
 from motewatch.retraining.training_set import Sources, gather
 from motewatch.simulator import ATTACKS, Attack, Settings, layout
-from motewatch.site import catalog, drills, fleet, labels
+from motewatch.site import catalog, drills, fleet, labels, upkeep
 from motewatch.site.records import Span
 from motewatch.tables import read_table, write_table
 from rig import eventually, one
@@ -103,7 +103,7 @@ def test_from_no_model_by_drills_and_then_a_batch_that_rewrites_them(collecting,
     network = {"nodes": 30, "positions": positions, "traffic": 0.1, "round_seconds": 120}
     for node, attack in enumerate(ATTACKS * 2, start=2):
         fleet.add(site, node, "member")
-        fleet.move(site, node, 1)
+        upkeep.move(site, node, 1)
         drills.order(site, node, attack, 600)
         stream = stream_of(**network, rounds=50, seed=node, schedule=[Attack(node, attack)])
         head.feed(stream.records, stream.nodes, drilled=node)

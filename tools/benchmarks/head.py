@@ -19,7 +19,7 @@ from motewatch.models import Model, load_model
 from motewatch.repl import Repl
 from motewatch.sink import replay
 from motewatch.sink.session import drain, serial_sink, wait_for_heads
-from motewatch.site import Site, fleet
+from motewatch.site import Site, fleet, upkeep
 from motewatch.tables import Table, read_table
 from rigs.modules import build_module
 
@@ -40,12 +40,13 @@ def record_path(model: Model, table: Table) -> None:
             for module in ("unpacking", "counting", "tally", "wire"):
                 repl.write(f"mote/{module}.mpy", build_module(module, board.arch))
             repl.exec(
-                "from mote import a0, wire, tally\nimport gc\njudge = tally.Tally(a0, 64).judge\nkey = bytes(16)"
+                "from mote import a0, wire, tally\nimport gc\njudge = tally.Tally(a0, 64).judge"
+                "\nkey, places = bytes(16), a0.PLACES"
             )
             judging = checking = 0
             for batch in batches:
                 repl.exec(f"batch = {batch!r}\nframe = wire.seal(key, 0, 0, 0, 0, batch)")
-                judging += count_instructions(repl, f"judge(batch, {len(batch)})")
+                judging += count_instructions(repl, f"judge(batch, {len(batch)}, places)")
                 checking += count_instructions(repl, "wire.unseal(key, frame)")
     print(f"Record path on M4 ({build}, {len(rows) / len(batches):.1f} records a batch):")
     print(f"  unpack, encode, infer and count: {judging / len(rows):,.0f} instructions a record")
@@ -97,7 +98,7 @@ def a_day(model: Model, table: Table, members: int = 30, rounds: int = 60) -> No
         fleet.change(site, 1000, options=json.dumps(options))
         for node in range(1, members + 1):
             fleet.add(site, node, "member")
-            fleet.move(site, node, 1000)
+            upkeep.move(site, node, 1000)
         flash(site, board.port, Request(model, EnrolOptions(node=1000)))
         for is_heard in (True, False):
             _head_day(site, board, records, is_heard)

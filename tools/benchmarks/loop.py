@@ -16,7 +16,7 @@ from measuring import SEEDS, WSN_DS, print_head, print_row, run_sections, timed
 from motewatch import simulator
 from motewatch.emulator import Emulator
 from motewatch.labelling.ground_truth import Stream
-from motewatch.site import Site, catalog, drills, fleet, labels
+from motewatch.site import Site, catalog, drills, fleet, labels, upkeep
 from motewatch.site.fits import describe_fit
 from motewatch.site.records import Span
 from motewatch.tables import read_table, write_table
@@ -151,7 +151,7 @@ def from_nothing(shared: Path) -> None:
 
 def _drill(loop: Rig, network: simulator.Settings, node: int, attack: str) -> None:
     fleet.add(loop.site, node, "member")
-    fleet.move(loop.site, node, loop.head.node)
+    upkeep.move(loop.site, node, loop.head.node)
     drills.order(loop.site, node, attack, 3600)
     stream = _simulated(replace(network, schedule=[simulator.Attack(node, attack)]))
     loop.head.feed(stream.records, stream.nodes, drilled=node)

@@ -22,7 +22,7 @@ from typing import NamedTuple
 import httpx
 from playwright.sync_api import Page, sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
-from sink_heads import Crowd, member
+from sink_heads import Crowd, Tags, member
 from sink_site import fill, make_site, traffic
 
 from motewatch.site import Site, catalog
@@ -80,8 +80,9 @@ def running_sink(site: Site, heads: int) -> Iterator[Running]:
         try:
             keys = {head: site.keys.link(head, 1) for head in range(1, heads + 1)}
             normal = catalog.get_model(site, 1).classes.index("Normal")
+            tags = Tags(catalog.tag_of(site, 1), next(iter(catalog.layouts(site))), normal)
             yield Running(
-                process.stdout.readline().strip() if process.stdout else "", Crowd(keys, normal, port)
+                process.stdout.readline().strip() if process.stdout else "", Crowd(keys, tags, port)
             )
         finally:
             process.terminate()
@@ -147,7 +148,7 @@ def alert_times(page: Page, site: Site, sink: Running, rate: float) -> list[str]
     page.goto(sink.url)
     page.wait_for_selector(".banner")
     number, head = sink.crowd.heads.popitem()
-    alone = Crowd({number: head.key}, head.normal, sink.crowd.link.getpeername()[1])
+    alone = Crowd({number: head.key}, head.site, sink.crowd.link.getpeername()[1])
     kind, evidence = catalog.get_model(site, 1).classes.index("Blackhole"), traffic("Blackhole")[0]
     times = []
     with ThreadPoolExecutor() as pool:

@@ -6,7 +6,7 @@ import struct
 import time
 from collections import deque
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 from mote import protocol, wire
 from mote.outbox import Outbox
@@ -21,15 +21,21 @@ def member(head: int, number: int) -> int:
     return 1000 * head + 1 + number
 
 
+class Tags(NamedTuple):
+    model: int
+    layout: int
+    normal: int  # the class
+
+
 class Head:
     """Reports every record, a fifth of them as random draws. It has one parcel in flight, as a board has."""
 
-    def __init__(self, node: int, key: bytes, boot: int, normal: int, link: socket.socket) -> None:
-        self.node, self.key, self.normal, self.link = node, key, normal, link
+    def __init__(self, node: int, key: bytes, boot: int, site: Tags, link: socket.socket) -> None:
+        self.node, self.key, self.site, self.link = node, key, site, link
         clock: Any = SimpleNamespace(boot=boot, age=0, lost=[0] * protocol.LANES, save=lambda: None)
         self.parcels: deque[bytes] = deque()
         spool: Any = SimpleNamespace(append=lambda lane, parcels: self.parcels.extend(parcels))
-        self.clock, self.outbox = clock, Outbox(clock, spool, 1)
+        self.clock, self.outbox = clock, Outbox(clock, spool, site.model)
         self.started = time.monotonic()
         self.records = self.sequence = self.first_sequence = 0
         self.sent_at = 0.0
@@ -37,19 +43,23 @@ class Head:
     def report(self, packed: bytes) -> None:
         self.records += 1
         node, reason = member(self.node, random.randrange(MEMBERS)), int(self.records % 5 == 0)
-        start = struct.pack(protocol.SAMPLE_START, node, 0, self.clock.age, 1, self.normal, 250, reason)
-        self.outbox.add(SAMPLE_LANE, protocol.SAMPLE, start + packed)
+        start = struct.pack(
+            protocol.SAMPLE_START, node, 0, self.clock.age, self.site.layout, self.site.normal, 250, reason
+        )
+        self.outbox.add(protocol.SAMPLE, start + packed)
         if self.records % WINDOW_RECORDS == 0:
-            counts = struct.pack(protocol.COUNT_ITEM, self.normal, WINDOW_RECORDS)
+            counts = struct.pack(protocol.COUNT_ITEM, self.site.normal, WINDOW_RECORDS)
             window = struct.pack(protocol.WINDOW_BODY, 10, WINDOW_RECORDS, 250 * WINDOW_RECORDS)
-            self.outbox.add(ELEMENT_LANE, protocol.COUNTS, counts, True)
-            self.outbox.add(ELEMENT_LANE, protocol.WINDOW, window)
+            self.outbox.add(protocol.COUNTS, counts)
+            self.outbox.add(protocol.WINDOW, window)
             self.outbox.close_parcel(ELEMENT_LANE)
         if self.outbox.waiting:
             self.outbox.save()
 
     def alert(self, node: int, kind: int, packed: bytes) -> None:
-        self.outbox.add(ALERT_LANE, protocol.ALERT, struct.pack(protocol.ALERT_START, node, kind, 1) + packed)
+        self.outbox.add(
+            protocol.ALERT, struct.pack(protocol.ALERT_START, node, kind, self.site.layout) + packed
+        )
         self.outbox.close_parcel(ALERT_LANE)
 
     def poll(self, now: float) -> None:
@@ -70,7 +80,7 @@ class Head:
             self.first_sequence = 0
         elif kind == protocol.COMMAND:  # the sink asks only for its health
             health = dict.fromkeys(protocol.HEALTH, 0) | {
-                "model": 1,
+                "model_tag": self.site.model,
                 "free_heap": 20_000,
                 "uptime": self.clock.age,
             }
@@ -82,13 +92,13 @@ class Head:
 class Crowd:
     """Many heads behind one socket."""
 
-    def __init__(self, keys: dict[int, bytes], normal: int, port: int) -> None:
+    def __init__(self, keys: dict[int, bytes], site: Tags, port: int) -> None:
         self.link = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self.link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)
         self.link.connect(("127.0.0.1", port))
         self.link.settimeout(0.005)
         boot = int(time.time()) % 2**30  # later than that of any earlier run
-        self.heads = {node: Head(node, key, boot, normal, self.link) for node, key in keys.items()}
+        self.heads = {node: Head(node, key, boot, site, self.link) for node, key in keys.items()}
 
     def run(self, records: list[bytes], seconds: float, rate: float) -> int:
         """Offer up to `rate` records a second, wait until all are acknowledged, and return how many."""

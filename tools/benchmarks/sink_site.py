@@ -30,8 +30,8 @@ _HISTORY = (
     (
         1,
         MEMBERS,
-        "INSERT INTO records SELECT NULL, head, node, NULL, time, 1, 'Normal', i * 7919 % 256, 'uncertain', 1,"
-        " (SELECT packed FROM examples WHERE rowid = 1 + i % :examples) FROM each",
+        "INSERT INTO records SELECT NULL, head, node, NULL, time, 1, 'Normal', i * 7919 % 256, 'uncertain',"
+        " (SELECT id FROM layouts), (SELECT packed FROM examples WHERE rowid = 1 + i % :examples) FROM each",
     ),
     (
         0.1,

@@ -5,7 +5,6 @@ Most are spoilt first and sealed after, as by a captured board, so that they get
 
 import json
 import struct
-import time
 from collections.abc import Callable
 from pathlib import Path
 from random import Random
@@ -19,15 +18,16 @@ from fuzzing.mutation import mutate
 from mote import wire
 from mote.outbox import Outbox
 from mote.packing import pack
-from mote.protocol import ALERT_LANE, BOOT, FRAME_LIMIT, LANES, PAYLOAD_LIMIT, REPORT, REPORT_START, UPLOAD
+from mote.protocol import BOOT, FRAME_LIMIT, LANES, PAYLOAD_LIMIT, REPORT, REPORT_START, UPLOAD
 from mote.stream import Unstuffer, stuff
 from mote.watch import Watch
 from motewatch.anomalies import board_settings
 from motewatch.commands.common.status_text import situation_text
 from motewatch.image.model_builds import places
 from motewatch.records import Column
+from motewatch.sink.clock import steady
 from motewatch.sink.hub import Sink
-from motewatch.site import Site, catalog, fleet, rosters
+from motewatch.site import Site, catalog, fleet, rosters, upkeep, uploads
 from motewatch.site.situation import situation
 from motewatch.training import Options, train_model
 
@@ -65,13 +65,14 @@ class Network:
         site.db.execute("PRAGMA synchronous = OFF")
         layout, model = catalog.add_layout(site, COLUMNS), _model()
         version = catalog.add_model(site, model)
+        tag = catalog.tag_of(site, version)
         fleet.add(site, HEAD, "head")
         options = json.dumps({"readings": ["heat"]})
         fleet.change(site, HEAD, options=options, layout=layout, model=version, flashed=1)
         for node in MEMBERS:
             fleet.add(site, node, "member")
-            fleet.move(site, node, HEAD)
-        (folder / "aroster").write_bytes(rosters.roster_file(site, HEAD))
+            upkeep.move(site, node, HEAD)
+        (folder / "aroster").write_bytes(rosters.roster_file(site, fleet.get(site, HEAD)))
         self.generation = fleet.get(site, HEAD).generation
         pretend(
             folder,
@@ -79,6 +80,8 @@ class Network:
             LAYOUT=layout,
             FLOW=(0, 1, 2),
             CHANNELS=(3,),
+            CHANNEL_CODES=(1,),
+            NODE=HEAD,
             DETECTOR=board_settings(0.01, 1),
             ADAPTIVE_SAMPLING=True,
         )
@@ -87,12 +90,18 @@ class Network:
         self.parcels: list[bytes] = []
         clock: Any = SimpleNamespace(boot=BOOT_NUMBER, age=0, lost=[0] * LANES, save=lambda: None)
         spool: Any = SimpleNamespace(append=lambda lane, parcels: self.parcels.extend(parcels))
-        self.clock, self.outbox = clock, Outbox(clock, spool, version)
+        self.clock, self.outbox = clock, Outbox(clock, spool, tag)
         module = SimpleNamespace(
-            VERSION=version, CLASSES=model.classes, NORMAL=0, PLACES=places(model, COLUMNS), run=_score
+            VERSION=tag,
+            KNOWN=(0, 4 * len(COLUMNS)),
+            CLASSES=model.classes,
+            NORMAL=0,
+            PLACES=places(model, COLUMNS),
+            run=_score,
         )
-        self.watch, self.layout = Watch(module, self.outbox, layout, 64, 300), layout
+        self.watch, self.layout = Watch(module, self.outbox, 64, 300), layout
         self.cluster = Cluster(self.watch, SimpleNamespace(send=len), [0] * 4)
+        self.cluster.start_checks(0)
         self.sink, self.sequence = Sink(site, []), 0
 
     def report(self, random: Random) -> str:
@@ -114,7 +123,7 @@ class Network:
         self.clock.age += 1
         self.cluster.arrived(random.choice(MEMBERS), random.randrange(100))
         self.cluster.end_round(self.clock.age)
-        self.outbox.add(ALERT_LANE, BOOT, b"\x01a fault")
+        self.outbox.add(BOOT, b"\x01a fault")
         self.watch.close_window()
         self.outbox.save()
         del self.parcels[:-200]
@@ -128,16 +137,19 @@ class Network:
         self.sequence += 1
         key = self.site.keys.link(HEAD, self.generation)
         frame = wire.seal(key, UPLOAD, HEAD, BOOT_NUMBER, self.sequence, payload[:PAYLOAD_LIMIT])
-        is_authentic, drops = random.random() < 0.9, self.sink.drops.total()
+        is_authentic, drops = random.random() < 0.9, self._refused()
         replies: list[bytes] = []
-        self.sink._store([(frame if is_authentic else mutate(random, frame), replies.append, time.time())])
+        self.sink.store([(frame if is_authentic else mutate(random, frame), replies.append, steady())])
         assert replies or not is_authentic, "an upload was not acknowledged, which blocks the head's queue"
         if random.random() < 0.002:
             found = situation(self.site)  # whatever was stored must also be fit to show
             situation_text(found), json.dumps(found, allow_nan=False)
             # The sink is warier of a model that it has not yet seen to fit, so go back to that state.
             self.site.db.executescript("DELETE FROM fits; DELETE FROM alerts")
-        return "upload: dropped" if self.sink.drops.total() > drops else "upload: stored"
+        return "upload: dropped or kept unread" if self._refused() > drops else "upload: stored"
+
+    def _refused(self) -> int:
+        return self.sink.drops.total() + uploads.last_unread(self.site)
 
 
 def _model() -> Any:

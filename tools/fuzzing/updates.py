@@ -43,7 +43,7 @@ class Offer(NamedTuple):
 
 
 def prepare(folder: Path) -> Callable[[Random], str]:
-    pretend(folder, UPDATE_KEY=KEY, UPDATE_LIMIT=LIMIT)
+    pretend(folder, UPDATE_KEY=KEY, UPDATE_LIMIT=LIMIT, WIDTH=1)
     from mote import slots, update
 
     def installed() -> dict[str, bytes]:

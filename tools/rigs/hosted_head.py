@@ -21,6 +21,7 @@ from motewatch.records import Column, names_of, places_of
 from motewatch.records.values import Records
 from motewatch.sink.ingest import Ingest
 from motewatch.site import Site, catalog, fleet
+from motewatch.site.dates import Span
 
 
 class _Shelf:
@@ -54,15 +55,15 @@ class HostedHead:
         self.model = model = catalog.get_model(self.site, version) if version else None
         normal = model.normal_class if model else None
         module = SimpleNamespace(
-            VERSION=version,
+            VERSION=(tag := version and catalog.tag_of(self.site, version)),
             CLASSES=model.classes if model else ("",),
             NORMAL=-1 if normal is None else normal,
             PLACES=places(model, self.columns),
             run=self._give_scores,
         )
         self._clock.boot += 1
-        self._outbox = Outbox(self._clock, self._shelf, version)
-        self._watch = Watch(module, self._outbox, self.layout, self.suspects, self.per_thousand)
+        self._outbox = Outbox(self._clock, self._shelf, tag)
+        self._watch = Watch(module, self._outbox, self.suspects, self.per_thousand)
         fleet.change(self.site, self.node, model=version)
 
     def feed(self, records: Records, nodes: NDArray[np.int64], drilled: int | None = None) -> None:
@@ -73,12 +74,18 @@ class HostedHead:
             self._scores = iter(self.model.scores(records[:, order]))
         for node, record in zip(nodes.tolist(), records.tolist(), strict=True):
             prefix = node.to_bytes(3, "little") + bytes((OTHER_LABEL if node == drilled else NO_LABEL,))
-            self._watch.observe(prefix + pack(record), 0, node == drilled)
+            self._watch.observe(
+                prefix + pack(record), self._watch.tally.places, self.layout, 0, node == drilled
+            )
         self._watch.close_window()
         self._outbox.save()
         with self.site.transaction():
+            span = Span(self.site)
+            self._ingest.reread(time.time())
             for parcel in self._shelf.parcels:
-                self._ingest.store(self.node, self._clock.boot, struct.pack("<I", age) + parcel, time.time())
+                self._ingest.store(
+                    span, self.node, self._clock.boot, struct.pack("<I", age) + parcel, time.time()
+                )
         self._shelf.parcels = []
 
     def _give_scores(self, record: object, scores: bytearray) -> None:

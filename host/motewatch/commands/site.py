@@ -29,7 +29,7 @@ def status(
     from motewatch.commands.common.status_text import situation_text
     from motewatch.site.situation import situation
 
-    found = situation(Site(site))
+    found = situation(Site(site, to_read=True))
     show(found, as_json, situation_text)
 
 
@@ -41,7 +41,7 @@ def backup(
     """Copy the site, key included. The sink may keep running."""
     from motewatch.site.backup import back_up
 
-    back_up(Site(site), folder)
+    back_up(Site(site, to_read=True), folder)
     typer.echo(f"Copied {site} to {folder}. It holds the master key, so keep it private.")
 
 
@@ -54,6 +54,6 @@ def dump(
     """Write one of the site's tables as CSV or Parquet. The sink may keep running."""
     from motewatch.feeds.dump import dump_table
 
-    opened = Site(site)
+    opened = Site(site, to_read=True)
     check_outputs([output], [path for path in site.iterdir() if path.suffix not in (".csv", ".parquet")])
     dump_table(opened, table, output)

@@ -30,9 +30,9 @@ def dump_table(site: Site, name: str, path: Path) -> None:
 
 
 def _shareable(piece: pl.DataFrame) -> pl.DataFrame:
-    if "options" in piece.columns:
-        options = [json.dumps(json.loads(text, object_hook=_without_secrets)) for text in piece["options"]]
-        piece = piece.with_columns(options=pl.Series(options, dtype=pl.String))
+    for name in {"options", "installed"} & set(piece.columns):
+        texts = [text and json.dumps(json.loads(text, object_hook=_without_secrets)) for text in piece[name]]
+        piece = piece.with_columns(pl.Series(name, texts, pl.String))
     return piece.with_columns(pl.selectors.binary().bin.encode("hex"))
 
 

@@ -24,6 +24,7 @@ _SOURCES = {
     "witness": ("Attack on a sensor network", 1),
     "sensor": ("Faulty or lying sensor", 2),
     "silence": ("Silent node", 3),
+    "blind": ("Part of the network cannot be seen", 2),
     "drift": ("Model does not fit the network", 2),
 }
 

@@ -52,6 +52,8 @@ class _SinkCollector(Collector):
             ["source", "kind"],
             [(*key, n) for key, n in open_alerts.items()],
         )
+        is_blind = bool(now["blind"] or now["misfit"] or self.sink.trouble)
+        yield _gauge("blind", "1 while part of the network cannot be seen.", [], [[is_blind]])
         yield _gauge("storing", "0 while the sink cannot store.", [], [[self.sink.trouble is None]])
         yield _gauge("database_bytes", "The part of the database in use.", [], [[used_bytes(site)]])
         yield from _head_gauges(now["heads"])

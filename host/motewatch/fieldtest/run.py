@@ -19,7 +19,7 @@ from motewatch.simulator import layout
 from motewatch.sink.calls import Caller
 from motewatch.sink.hub import Sink
 from motewatch.sink.session import drain, serial_sink, wait_for_heads
-from motewatch.site import Site, fleet
+from motewatch.site import Site, fleet, upkeep
 from motewatch.site.situation import situation
 from motewatch.tables.known import WSN_DS_FEATURES
 
@@ -53,7 +53,9 @@ def run_field_test(
         for (number,), rows in scenario.reports.partition_by("round", as_dict=True).items():
             areas = [rows.filter(pl.col("area") == area + 1) for area in range(len(heads))]
             list(pool.map(_play_round, [sink] * len(heads), callers, members, areas))
-            named = {alert["node"]: number for alert in situation(site)["alerts"]} | named
+            named = {
+                alert["node"]: number for alert in situation(site)["alerts"] if alert["source"] != "blind"
+            } | named
             progress(number / scenario.settings.rounds)
         for caller in callers:
             drain(sink, caller)
@@ -71,7 +73,7 @@ def _enter_fleet(site: Site, scenario: Scenario) -> list[int]:
             for node, x, y in nodes.select("node", "x", "y").iter_rows():
                 fleet.add(site, node, "member")
                 fleet.change(site, node, x=x, y=y)
-                fleet.move(site, node, first_head + area)
+                upkeep.move(site, node, first_head + area)
     return [first_head + area for area in places["area"].unique().sort()]
 
 

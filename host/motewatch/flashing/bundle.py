@@ -1,39 +1,21 @@
 """The settings that make a board a head, a member or a relay of one site."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
-from mote.protocol import PARCEL_LIMIT, PAYLOAD_LIMIT, REPORT_START_SIZE, SAMPLE_START_SIZE
+from mote.protocol import PARCEL_LIMIT
+from mote.text import text_code
 from motewatch.errors import UserError
-from motewatch.models import Model
-from motewatch.records import Column, are_distinct, names_of, places_of
+from motewatch.records import names_of, places_of
 from motewatch.site import Site, catalog, fleet
 from motewatch.site.fleet import Board
 from motewatch.site.options import EspNow, Options, Radio, Udp
-from motewatch.tables.known import WSN_DS_FEATURES
-
-# The widest record, at four bytes and two bits a value, whose sample still fits a parcel.
-MEMBER_COLUMN_LIMIT = (PAYLOAD_LIMIT - REPORT_START_SIZE - SAMPLE_START_SIZE - 10) * 4 // 17
 
 
-def choose_layout(site: Site, head: Board, model: Model | None) -> int:
-    """A cluster's columns: the inventory's, else those its members already send, else the model's."""
-    options = head.options
-    flashed = [member.layout for member in fleet.members(site, head.node) if member.flashed]
-    if options.columns:
-        texts = places_of(options.text_columns, options.columns)
-        columns = [Column(name, place in texts) for place, name in enumerate(options.columns)]
-    elif flashed or (head.layout and not model):
-        columns = list(catalog.get_layout(site, flashed[0] if flashed else head.layout))
-    else:
-        columns = list(model.columns) if model else [Column(name) for name in WSN_DS_FEATURES]
-    places = places_of(options.readings, names_of(columns))
-    columns += [Column(name) for name, place in zip(options.readings, places, strict=True) if place is None]
-    if not are_distinct(names_of(columns)):
-        raise UserError(f"Head {head.node} has two columns of the same name in the inventory.")
-    if options.radio and len(columns) > MEMBER_COLUMN_LIMIT:
-        raise UserError(f"A member's report holds at most {MEMBER_COLUMN_LIMIT} columns, not {len(columns)}.")
-    return catalog.add_layout(site, columns)
+def channel_codes(readings: Sequence[str]) -> tuple[int, ...]:
+    """What a head files its baselines under."""
+    return tuple(map(text_code, readings))
 
 
 def settings_of(site: Site, board: Board, layout: int, free_flash: int, heap: int) -> dict[str, Any]:
@@ -71,7 +53,9 @@ def settings_of(site: Site, board: Board, layout: int, free_flash: int, heap: in
         "SPARE_FRAMES": 12,  # a busy head was seen to fail with 6, and not with 10
         "UPDATE_LIMIT": heap,
         "FLOW": None if None in flow else flow,
+        "WIDTH": len(columns),
         "CHANNELS": channels,
+        "CHANNEL_CODES": channel_codes(options.readings),
         "DETECTOR": _detector(options),
         "ADAPTIVE_SAMPLING": options.adaptive_sampling,
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 from motewatch.errors import UserError
 from motewatch.flashing.probe import Facts
-from motewatch.site import Site, fleet
+from motewatch.site import Site, fleet, upkeep
 from motewatch.site.fleet import Board
 
 
@@ -38,12 +38,12 @@ def enrol(site: Site, facts: Facts, asked: EnrolOptions) -> Board:
         board = fleet.add(site, node, role)
         _check_place_is_free(board, facts)
         if known and known.node != node:
-            fleet.replace(site, known.node)
+            upkeep.replace(site, known.node)
         ours = (site.keys.site_id, node, board.generation)
         if board.flashed and (
             not installed or (installed.site, installed.node, installed.generation) != ours
         ):
-            fleet.rekey(site, node)  # it was wiped, so it has forgotten which frames it has seen
+            upkeep.rekey(site, node)  # it was wiped, so it has forgotten which frames it has seen
         given = {name: value for name in ("radio", "uplink") if (value := getattr(asked, name))}
         fleet.change(site, node, unique_id=facts.unique_id, options=board.stated | given)
         if role == "member":
@@ -95,8 +95,7 @@ def _join(site: Site, node: int, asked: EnrolOptions, facts: Facts) -> None:
     if not options.get("radio"):
         radio = asked.radio or {"kind": "espnow" if "espnow" in facts.board.radios else "uart"}
         fleet.change(site, head, options=options | {"radio": radio})
-    fleet.change(site, node, flashed=None)  # it is about to learn this head's radio and columns
-    fleet.move(site, node, head)
+    upkeep.move(site, node, head, is_being_flashed=True)
 
 
 def _check_radios(site: Site, board: Board, facts: Facts) -> None:

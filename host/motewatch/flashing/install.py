@@ -1,23 +1,29 @@
 """Flashing: write the spare set of files, try it out, and only then point the board at it."""
 
+import hashlib
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
+from mote.protocol import FILES_FORMAT
 from motewatch.errors import UserError
 from motewatch.flashing import bundle
 from motewatch.flashing.enrol import EnrolOptions, enrol
 from motewatch.flashing.migrations import migrate
 from motewatch.flashing.probe import Facts, Installation, probe
+from motewatch.flashing.recall import recall
 from motewatch.flashing.staging import Staging
 from motewatch.flashing.storage import Storage
+from motewatch.image.checks import check_of
 from motewatch.image.model_builds import model_builds, places
 from motewatch.models import Model
 from motewatch.repl import Repl
-from motewatch.site import Site, catalog, fleet, rosters
+from motewatch.site import Site, catalog, fleet, rollouts, rosters, upkeep, wanted
 from motewatch.site.fleet import Board
 
+_PROGRAMS = "main"  # the file that notes which programs came from --main
 MAIN = b"# Written by `motewatch flash`. Replace it to run a main loop of your own.\nfrom mote import run\n\nrun()\n"
 
 
@@ -76,7 +82,6 @@ class _Installer:
         self.old = facts.installation
         self.side = "b" if self.old and self.old.side == "a" else "a"
         self.displaced_main: bytes | None = None
-        self.deaf_heads: list[int] = []  # flashed before they had a radio
 
     def install(self) -> Flashed:
         site, facts = self.site, self.facts
@@ -85,16 +90,19 @@ class _Installer:
                 "This board's filesystem is FAT, which a power cut can ruin. Format it as littlefs "
                 "(see docs/boards.md), or add --allow-fat."
             )
+        if self.old:
+            recall(site, self.storage, self.old)
         with site.transaction():  # a refusal leaves no trace in the site
-            self.deaf_heads = [head.node for head in fleet.heads_in_service(site) if not head.options.radio]
             board = enrol(site, facts, self.request.enrol_options)
             main = self._choose_main(board.role)
             model, version = self._choose_model(board)
             head = fleet.get(site, board.head) if board.head else board
-            layout = bundle.choose_layout(site, head, model)
-            places(model, catalog.get_layout(site, layout))
+            columns = wanted.columns_for(site, head, model.columns if model else None)
+            places(model, columns)
+            layout = catalog.add_layout(site, columns)
             settings = bundle.settings_of(site, board, layout, self.storage.free(), facts.heap)
-        new = Installation(site.keys.site_id, board.node, board.generation, self.side)
+        new = Installation(site.keys.site_id, board.node, board.generation, self.side, board.role)
+        flashed = self._as_flashed(board, head, layout, version)
         settings |= {
             "WATCHDOG_CONTROL": facts.watchdog_control,
             "HOME": facts.home,
@@ -105,36 +113,61 @@ class _Installer:
         staging = Staging(self.storage, self.side, self.say)
         try:
             slots = self.storage.read(f"{self.old.side}slots") if self.old else None
-            if self.old:
-                migrate(self.storage, self.old)
+            if self.old and self.old.state == new.state:
+                migrate(site, self.storage, self.old)
             self.storage.remove(self.side, *(("a", "b") if self.request.in_place else ()))
             if board.role == "head":
-                if settings["RADIO"]:
-                    self.storage.write(f"{self.side}roster", rosters.roster_file(site, board.node))
-                columns, backend = catalog.get_layout(site, layout), self.request.backend
-                builds = partial(model_builds, model, version, columns, facts.board.arch, backend)
-                idle = next(model_builds(None, 0, columns, facts.board.arch))
-                staged = staging.stage_head(settings, builds, idle, slots)
+                roster = rosters.roster_file(site, replace(board, **flashed))
+                flashed["roster_check"] = check_of(roster)
+                self.storage.write(f"{self.side}roster", roster)
+                tag = version and catalog.tag_of(site, version)
+                arch, backend = facts.board.arch, self.request.backend
+                builds = partial(model_builds, model, tag, columns, arch, backend) if model else None
+                staged = staging.stage_head(settings, builds, slots)
             else:
                 staged = staging.stage(settings)
         except UserError:
             self.storage.discard(self.side, "trial-")
             raise
-        self._record(board, layout, version)
-        self._switch(new, board.role, main)
+        # What the site notes must never be ahead of the board, so it comes after the switch.
+        self.storage.write("__init__.py", new.pointer())
+        self._record(board, flashed)
+        self._finish(new, main)
         notes = self._notes(board, head) + staged.notes
         return Flashed(facts, board.node, board.role, version, staged.build, staged.free_heap, notes)
 
+    def _as_flashed(self, board: Board, head: Board, layout: int, version: int) -> dict[str, Any]:
+        """What the site will note of the board."""
+        found = self.facts.board
+        return {
+            "kind": found.name if found.listed else found.title,
+            "arch": found.arch,
+            "backend": self.request.backend,
+            "layout": layout,
+            "model": version,
+            "last_model": version,
+            "flashed": time.time(),
+            "flashes": board.flashes + 1,
+            "format": FILES_FORMAT,
+            "installed": wanted.options_for(board, head),
+        }
+
+    def _record(self, board: Board, flashed: dict[str, Any]) -> None:
+        with self.site.transaction():
+            fleet.change(self.site, board.node, **flashed)
+            if board.role == "head" and (self.request.model or self.request.no_model):
+                rollouts.leave_out(self.site, board.node, "it was flashed since")
+            if board.role == "member" and (not board.flashed or board.layout != flashed["layout"]):
+                upkeep.renew_rosters(self.site, board.node)
+
     def _notes(self, board: Board, head: Board) -> list[str]:
-        notes = []
-        if board.role == "member" and head.node in self.deaf_heads:
-            notes.append(f"Flash head {head.node} again, so that it opens its radio.")
+        notes, lacking = [], wanted.to_flash(self.site)
         if board.role == "member" and not self.request.main:
             notes.append("A member runs your own main.py, which calls mote.member: see examples/member.py.")
-        layout = fleet.get(self.site, board.node).layout
-        cluster = [fleet.get(self.site, head.node), *fleet.members(self.site, head.node)]
-        if others := [str(other.node) for other in cluster if other.flashed and other.layout != layout]:
-            notes.append(f"The cluster's columns have changed. Flash these too: {', '.join(others)}.")
+        for other in [fleet.get(self.site, head.node), *fleet.members(self.site, head.node)]:
+            if other.flashed and other.node in lacking:
+                lacks = ", ".join(lacking[other.node])
+                notes.append(f"Flash {other.role} {other.node} again too. It lacks the new {lacks}.")
         return notes
 
     def _choose_main(self, role: str) -> bytes | None:
@@ -144,44 +177,50 @@ class _Installer:
         is_users = present not in (None, MAIN) and any(
             line.strip()[:1] not in (b"", b"#") for line in (present or b"").splitlines()
         )
-        wanted = request.main or (MAIN if role != "member" else b"" if present == MAIN else None)
+        program = request.main or (MAIN if role != "member" else b"" if present == MAIN else None)
         uses_library = (
             is_users and b"from mote " in (present or b"") and not (request.main or request.replace_main)
         )
-        if request.keep_main or uses_library or wanted in (None, present):
+        if request.keep_main or uses_library or program in (None, present):
             return None
-        if is_users and not request.replace_main:
+        if request.main and _digest(present) in (self.storage.read(_PROGRAMS) or b"").split():
+            return program  # `flash` put it there, so the user has its source
+        # Format 1 kept no note of that, so its program is replaced as if asked, and kept.
+        is_old = request.main and self.old and self.old.format == 1 and b"from mote " in (present or b"")
+        if is_users and not request.replace_main and not is_old:
             raise UserError(
                 "The board has a main.py of your own. Add --keep-main to call Motewatch from it, "
                 "or --replace-main to have it kept as main.py.bak."
             )
         self.displaced_main = present if is_users else None
-        return wanted
+        return program
 
     def _choose_model(self, board: Board) -> tuple[Model | None, int]:
         if self.request.model and board.role != "head":
             raise UserError(f"A {board.role} runs no model. Leave the model out.")
         if self.request.model:
             return self.request.model, catalog.add_model(self.site, self.request.model)
-        version = board.model if board.role == "head" and not self.request.no_model else None
+        version = board.last_model if board.role == "head" and not self.request.no_model else None
         return (catalog.get_model(self.site, version), version) if version else (None, 0)
 
-    def _record(self, board: Board, layout: int, version: int) -> None:
-        found, backend = self.facts.board, self.request.backend
-        hardware = {
-            "kind": found.name if found.listed else found.title,
-            "arch": found.arch,
-            "backend": backend,
-        }
-        fleet.change(self.site, board.node, layout=layout, model=version, flashed=time.time(), **hardware)
-
-    def _switch(self, new: Installation, role: str, main: bytes | None) -> None:
+    def _finish(self, new: Installation, main: bytes | None) -> None:
         storage, root = self.storage, self.facts.root
-        storage.write("__init__.py", new.pointer(role))
         if main is not None:
             if self.displaced_main:
                 self.repl.write(storage.unused_path(f"{root}/main.py.bak"), self.displaced_main)
+            if self.request.main:
+                # The last one's too, in case the power fails before the new one is written.
+                kept = (storage.read(_PROGRAMS) or b"").split()[-1:]
+                storage.write(_PROGRAMS, b" ".join([*kept, _digest(main)]))
             self.repl.write(f"{root}/main.py", main)
         storage.remove(
-            *(name for name in storage.names() if not name.startswith(("__init__", new.side, new.state)))
+            *(
+                name
+                for name in storage.names()
+                if not name.startswith(("__init__", _PROGRAMS, new.side, new.state))
+            )
         )
+
+
+def _digest(program: bytes | None) -> bytes:
+    return hashlib.sha256(program or b"").hexdigest()[:16].encode()

@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass
 
+from mote.protocol import FILES_FORMAT
 from motequant.mpy import ARCHITECTURES
 from motewatch.boards import BoardType, identify
 from motewatch.errors import UserError
 from motewatch.repl import Repl
 
-FORMAT = 1  # of the files that we keep on a board
+_EXPORTS = {"head": "Head, run", "member": "Member", "relay": "run"}
 _WATCHDOG_CONTROLS = {"RP2040": 0x40058000, "RP2350": 0x400D8000}
 
 _QUESTIONS = """
@@ -47,12 +48,12 @@ class Installation:
     node: int
     generation: int
     side: str  # "a" or "b", which starts the names of one firmware's files
-    format: int = FORMAT
+    role: str
+    format: int = FILES_FORMAT
 
-    def pointer(self, role: str) -> bytes:
-        facts = f"format {FORMAT}, site {self.site}, node {self.node}, generation {self.generation}"
-        names = {"head": "Head, run", "member": "Member", "relay": "run"}[role]
-        return f"# Motewatch: {facts}\nfrom mote.{self.side} import {names}\n".encode()
+    def pointer(self) -> bytes:
+        facts = f"format {FILES_FORMAT}, site {self.site}, node {self.node}, generation {self.generation}"
+        return f"# Motewatch: {facts}\nfrom mote.{self.side} import {_EXPORTS[self.role]}\n".encode()
 
     @property
     def state(self) -> str:
@@ -111,9 +112,14 @@ def probe(repl: Repl) -> Facts:
 def _parse_pointer(text: bytes | None) -> Installation | None:
     if text is None:
         return None
-    if (form := re.match(rb"# Motewatch: format (\d+)", text)) and int(form[1]) > FORMAT:
+    if (form := re.match(rb"# Motewatch: format (\d+)", text)) and int(form[1]) > FILES_FORMAT:
         raise UserError("A newer Motewatch flashed this board. Upgrade Motewatch.")
-    found = re.match(rb"# Motewatch: .*site (\w+), node (\d+), generation (\d+)\nfrom mote\.([ab])", text)
+    found = re.match(
+        rb"# Motewatch: .*site (\w+), node (\d+), generation (\d+)\nfrom mote\.([ab]) import (.*)", text
+    )
     if not found or not form:
         raise UserError("The board has a package of its own called mote. Rename it, and flash again.")
-    return Installation(found[1].decode(), int(found[2]), int(found[3]), found[4].decode(), int(form[1]))
+    role = next((role for role, names in _EXPORTS.items() if names.encode() == found[5]), "head")
+    return Installation(
+        found[1].decode(), int(found[2]), int(found[3]), found[4].decode(), role, int(form[1])
+    )

@@ -18,9 +18,9 @@ def firmware_source(settings: dict[str, Any], arch: str, rom_names: Sequence[str
         "sampler": settings.get("SAMPLES_PER_THOUSAND"),
         "update": settings.get("UPDATE_LIMIT"),
         "radio": kinds,
-        "cluster": settings["RADIO"],
-        "witness": settings.get("FLOW"),
-        "sensors": settings.get("CHANNELS"),
+        **dict.fromkeys(("cluster", "roster", "troubles"), role == "head" and settings["RADIO"]),
+        "witness": settings["RADIO"] and settings.get("FLOW"),
+        **dict.fromkeys(("sensors", "baseline", "anomaly"), settings["RADIO"] and settings.get("CHANNELS")),
         "anomaly_sampling": settings.get("ADAPTIVE_SAMPLING"),
         **{f"radio_{kind}": kind in kinds for kind in ("uart", "udp", "espnow")},
     }

@@ -27,7 +27,7 @@ EXPORTS = {
 PUBLIC = {
     "on_alert", "watchdog", "poll", "wait_ms", "arrived", "node", "packets", "end_round",
     "count", "column", "amount", "set", "value", "joined", "report", "drill", "interval",
-    "deep_sleep", "ping", "milliseconds", "run", "r0", "r1", "r2", "r3",
+    "columns", "deep_sleep", "ping", "milliseconds", "run", "r0", "r1", "r2", "r3",
 }  # fmt: skip
 
 # Methods of MicroPython's own objects, which some of ours share a name with.
@@ -146,6 +146,11 @@ def _assigned(tree: ast.AST) -> list[str]:
     ]
 
 
+def _is_true_setting(node: ast.expr) -> bool:
+    """Such as a radio's, which would else be built anew each time that it is tested."""
+    return isinstance(node, ast.Tuple) and bool(node.elts)
+
+
 class _Renamer(ast.NodeTransformer):
     arguments: list[str]
     kept: set[str]
@@ -170,6 +175,8 @@ class _Renamer(ast.NodeTransformer):
         """So that `if settings.X and y` is dropped as `if settings.X` is."""
         self.generic_visit(node)
         first = node.values[0]
+        if isinstance(node.op, ast.And) and _is_true_setting(first):
+            return node.values[1] if len(node.values) == 2 else ast.BoolOp(node.op, node.values[1:])
         return (
             first
             if isinstance(node.op, ast.And) and isinstance(first, ast.Constant) and not first.value
@@ -178,6 +185,8 @@ class _Renamer(ast.NodeTransformer):
 
     def visit_If(self, node: ast.If) -> ast.AST | list[ast.stmt]:
         self.generic_visit(node)
+        if _is_true_setting(node.test):
+            return node.body
         if isinstance(node.test, ast.Constant):
             return (node.body if node.test.value else node.orelse) or ast.Pass()
         return node

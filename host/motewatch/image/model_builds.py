@@ -1,28 +1,49 @@
 """A model as the module that a head imports: its code, its classes and its known answers."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import Field, ValidationError
 
 from mote.protocol import CLASS_LIMIT
 from motequant.mpy import cross_compile
 from motewatch.errors import UserError
+from motewatch.image.checks import with_check
 from motewatch.models import Model
 from motewatch.records import Column, names_of, places_of
 from motewatch.records.values import Records
+from motewatch.validation import Checked
 
 COLUMN_LIMIT = 254
 # A head's record is an array of words. Native code sees its bytes anyway, and bytecode needs a copy.
 _AS_BYTES = "def run(record, scores, run=run):\n    run(bytes(record), scores)\n"
 _PLENTY, _TIGHT, _LEAST = 10 << 10, 7 << 10, 3 << 10  # of heap, left beside a model
 _KNOWN_ROWS = 8
+_ABOUT = b"\0about\0"
 
 
 @dataclass(frozen=True)
 class Build:
     description: str
-    file: bytes  # the .mpy, then the known records and their scores
+    file: bytes  # the .mpy, what it says about itself, their check, and the known records with their scores
+
+
+class About(Checked):
+    """Enough to read a head's reports by, for a site that has lost the model."""
+
+    tag: int = Field(gt=0, lt=1 << 16)
+    sha256: str = Field(pattern="^[0-9a-f]{64}$")
+    classes: tuple[str, ...]
+    normal: str | None
+
+
+def about(file: bytes) -> About | None:
+    try:
+        return About.model_validate_json(file.rpartition(_ABOUT)[2].partition(b"\0")[0])
+    except ValidationError:
+        return None
 
 
 def places(model: Model | None, layout: Sequence[Column]) -> bytes:
@@ -41,39 +62,41 @@ def places(model: Model | None, layout: Sequence[Column]) -> bytes:
 
 
 def model_builds(
-    model: Model | None,
-    version: int,
+    model: Model,
+    tag: int,
     layout: Sequence[Column],
     arch: str,
     backend: str | None = None,
     free_heap: int = 1 << 30,
 ) -> Iterator[Build]:
-    """The builds worth trying, best first. With no model, a head collects.
+    """The builds worth trying, best first. `tag` is what the head will call the model.
 
     Best is the fastest that leaves plenty of `free_heap`, and then the fastest that leaves enough.
     """
-    facts: dict[str, object] = {"VERSION": version, "PLACES": places(model, layout)}
-    if model is None:
-        facts |= {"CLASSES": ("",), "NORMAL": -1, "KNOWN": (0, 0)}
-        known = b""
-        sources = iter([("no model: it collects records", "def run(record, scores):\n    pass\n")])
-    else:
-        records = probing_records(model)
-        known = np.hstack([records.view(np.int8), model.scores(records)]).tobytes()
-        normal = -1 if model.normal_class is None else model.normal_class
-        facts |= {
-            "CLASSES": tuple(model.classes),
-            "NORMAL": normal,
-            "KNOWN": (len(records), records[0].nbytes),
-        }
-        sources = model.board_sources(arch, backend)
+    records = probing_records(model)
+    known = np.hstack([records.view(np.int8), model.scores(records)]).tobytes()
+    normal = model.normal_class
+    facts = {
+        "VERSION": tag,
+        "PLACES": places(model, layout),
+        "CLASSES": tuple(model.classes),
+        "NORMAL": -1 if normal is None else normal,
+        "KNOWN": (len(records), records[0].nbytes),
+    }
+    sha256 = hashlib.sha256(model.to_bytes()).hexdigest()
+    said = About(
+        tag=tag,
+        sha256=sha256,
+        classes=model.classes,
+        normal=None if normal is None else model.classes[normal],
+    )
     # `repr` keeps the names of classes text, whatever is in them.
     ending = "".join(f"{name} = {value!r}\n" for name, value in facts.items())
     tight = []
-    for description, source in sources:
-        adapter = "" if "@micropython" in source or model is None else _AS_BYTES
+    for description, source in model.board_sources(arch, backend):
+        adapter = "" if "@micropython" in source else _AS_BYTES
         mpy = cross_compile(f"{source}\n{adapter}{ending}", "model", arch)
-        build = Build(description, mpy + known)
+        build = Build(description, with_check(mpy + _ABOUT + said.model_dump_json().encode() + b"\0") + known)
         # Loaded code takes about what its file does. The board's own trial has the last word.
         if len(mpy) + max(min(_PLENTY, free_heap // 3), _TIGHT) <= free_heap:
             yield build

@@ -1,4 +1,4 @@
-"""Train a candidate on the original data and the site's labels, and promote it if no class is worse."""
+"""Train a candidate on the original data and the site's labels, and promote it if it is better."""
 
 import time
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from motewatch.errors import UserError
 from motewatch.evaluation.metrics import measure
 from motewatch.models import Model
 from motewatch.retraining import report
-from motewatch.retraining.comparison import Comparison, blame, doubtful_batches
+from motewatch.retraining.comparison import Comparison, blame, doubtful_batches, without_renamings
 from motewatch.retraining.rows import Rows
 from motewatch.retraining.training_set import Sources, TrainingSet, gather
 from motewatch.retraining.weights import envelope_of_both, label_weights
@@ -55,7 +55,7 @@ def _retrain(site: Site, sources: Sources, choices: Choices, progress: Progress)
     options = _options(training_set.deployed, choices)
     candidate = _train(training_set, options, progress)
     doubts = _doubts(site, training_set)
-    comparisons = _compare(training_set, candidate, bool(doubts))
+    comparisons = _compare(training_set, candidate, doubts)
     if comparisons:
         rows = sum(training_set.tests.values(), Rows.none(len(training_set.columns)))
         scores = candidate.scores(rows.records)
@@ -76,7 +76,7 @@ def _retrain(site: Site, sources: Sources, choices: Choices, progress: Progress)
         },
         "comparison": [comparison.to_json() for comparison in comparisons],
         "reasons": reasons,
-        "remarks": training_set.remarks + doubts + _remarks(candidate, comparisons),
+        "remarks": training_set.remarks + list(doubts.values()) + _remarks(candidate, comparisons),
         "suspects": _suspects(site, training_set, comparisons),
     }
     with site.transaction():
@@ -123,30 +123,34 @@ def _train(training_set: TrainingSet, options: Options, progress: Progress) -> M
     return candidate
 
 
-def _doubts(site: Site, training_set: TrainingSet) -> list[str]:
-    """A drill, or a model that does not fit, gives good reason for labels to contradict it."""
+def _doubts(site: Site, training_set: TrainingSet) -> dict[int, str]:
+    """By batch. A drill, or a model that does not fit, gives good reason for labels to contradict it."""
     if not training_set.deployed or _is_misfit(site, training_set.baseline):
-        return []
-    return [
-        f"Batch {number} ({batch['description']}) contradicts {count:,} verdicts that the model was sure of."
+        return {}
+    return {
+        number: f"Batch {number} ({batch['description']}) contradicts {count:,} verdicts that the model was sure of."
         for number, count in doubtful_batches(training_set.deployed, training_set.fresh).items()
         for batch in labels.batches(site, 1, number)
         if batch["source"] != "drill"
-    ]
+    }
 
 
-def _compare(training_set: TrainingSet, candidate: Model, has_doubts: bool) -> list[Comparison]:
-    deployed, trusted = training_set.deployed, "old" if "old" in training_set.tests else "earlier"
+def _compare(training_set: TrainingSet, candidate: Model, doubts: dict[int, str]) -> list[Comparison]:
+    deployed, tests = training_set.deployed, dict(training_set.tests)
+    trusted = "old" if "old" in tests else "earlier"
+    if deployed and doubts and "new" in tests:
+        tests["new"] = without_renamings(deployed, tests["new"], doubts)
     return [
         Comparison(
             name,
             rows,
             deployed,
             candidate,
-            is_hard=trusted == "old" != name,
-            is_strict=has_doubts and name == trusted,
+            is_hard=trusted == "old" != name and not doubts,
+            is_strict=bool(doubts) and name == trusted,
         )
-        for name, rows in training_set.tests.items()
+        for name, rows in tests.items()
+        if len(rows)
     ]
 
 
@@ -170,7 +174,15 @@ def _objections(
             reasons.append(f"It cannot name {', '.join(lost)}, which the deployed model can.")
         if not comparisons:
             reasons.append("No row is held out yet, so it cannot be compared. Label more records.")
+        elif not reasons and not _gains(training_set.deployed, candidate, comparisons):
+            reasons.append("It is not surely better on any class, so the deployed model stays.")
     return reasons
+
+
+def _gains(deployed: Model, candidate: Model, comparisons: list[Comparison]) -> bool:
+    """A class that comes or goes is one too, though few rows may show it."""
+    has_other_classes = set(candidate.classes) != set(deployed.classes)
+    return has_other_classes or any(comparison.is_better for comparison in comparisons)
 
 
 def _is_misfit(site: Site, version: Any) -> bool:

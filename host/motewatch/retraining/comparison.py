@@ -1,6 +1,7 @@
 """A candidate against the deployed model, in int8, on the same held-out rows."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -71,8 +72,8 @@ class Comparison:
         return renamed & (np.bincount(truth, renamed)[truth] <= RENAMED_SHARE * np.bincount(truth)[truth])
 
     @cached_property
-    def worse(self) -> list[int]:
-        """The classes that are worse by over the tolerance, and surely worse by a paired bootstrap."""
+    def _errors(self) -> tuple[list[Floats], list[Floats]]:
+        """One less F1, and one less recall: for each model, by resampling of the rows and by class."""
         shape = (len(self.classes),) * 3
         outcomes = np.ravel_multi_index((self.truth, *self.verdicts), shape)
         kinds, counts = np.unique(outcomes[~self.renamed], return_counts=True)
@@ -80,15 +81,27 @@ class Comparison:
         truth, old, new = np.eye(len(self.classes))[np.array(np.unravel_index(kinds, shape))]
         sizes = draws @ truth
         hits = [draws @ (truth * verdicts) for verdicts in (old, new)]
-        f1 = [
-            2 * right / np.maximum(sizes + draws @ said, 1)
-            for right, said in zip(hits, (old, new), strict=True)
-        ]
-        is_worse = self._has_grown(1 - f1[0], 1 - f1[1], F1_TOLERANCE)
+        said = [draws @ verdicts for verdicts in (old, new)]
+        return (
+            [1 - 2 * right / np.maximum(sizes + all_, 1) for right, all_ in zip(hits, said, strict=True)],
+            [(sizes - right) / np.maximum(sizes, 1) for right in hits],
+        )
+
+    @cached_property
+    def is_better(self) -> bool:
+        """Whether some class is surely better, by a paired bootstrap."""
+        before, after = self._errors[0]
+        return bool((np.quantile(before - after, 1 - CONFIDENCE, axis=0) > 0).any())
+
+    @cached_property
+    def worse(self) -> list[int]:
+        """The classes that are worse by over the tolerance, and surely worse by a paired bootstrap."""
+        (before, after), misses = self._errors
+        is_worse = self._has_grown(before, after, F1_TOLERANCE)
         # Normal rows are so many that their F1 hides a flood of false alarms. New rows are left out of
         # this: they were chosen for being hard, and a model that never alarms would win on them.
         if (normal := self.candidate.normal_class) is not None and self.name != "new":
-            before, after = ((sizes - right)[:, normal] / np.maximum(sizes[:, normal], 1) for right in hits)
+            before, after = (share[:, normal] for share in misses)
             is_worse[normal] |= self._has_grown(before, after, FALSE_ALARM_TOLERANCE)
         losses = self.metrics[0].f1 - self.metrics[1].f1
         if self.is_strict and losses[np.unique(self.truth)].mean() > 0:
@@ -144,6 +157,15 @@ def doubtful_batches(deployed: Model, new: Rows) -> dict[int, int]:
     is_against = is_sure & (np.array(deployed.classes)[scores.argmax(axis=1)] != known.label)
     sure, against = (Counter(known.batch[chosen].tolist()) for chosen in (is_sure, is_against))
     return {batch: count for batch, count in against.most_common() if count >= 10 + sure[batch] / 10}
+
+
+def without_renamings(deployed: Model, rows: Rows, batches: Collection[int]) -> Rows:
+    """Where a batch in doubt only gives an attack another name, its word is no measure of a candidate."""
+    if deployed.normal_class is None or not len(rows):
+        return rows
+    verdicts, normal = deployed.scores(rows.records).argmax(axis=1), deployed.normal_class
+    are_attacks = (verdicts != normal) & (rows.label != deployed.classes[normal])
+    return rows[~(np.isin(rows.batch, list(batches)) & are_attacks)]
 
 
 def blame(spoilt: Rows, new: Rows) -> dict[int, float]:

@@ -6,12 +6,15 @@ import struct
 import threading
 import time
 from collections.abc import Callable
+from typing import Any
 
 from mote import wire
-from mote.protocol import ANSWER, COMMAND, HEALTH, STATUS, UNKNOWN_COMMAND
+from mote.protocol import ANSWER, COMMAND, HEALTH, READ, STATUS, UNKNOWN_COMMAND
 from motewatch.errors import UserError
 from motewatch.sink.links import Reply
+from motewatch.site import Site, catalog
 
+_LARGEST_FILE = 1 << 20
 _RESTARTS = 5  # in one call
 
 
@@ -22,8 +25,9 @@ class NoAnswer(UserError):
 class Caller:
     """One command at a time, which is the link's flow control: a board's input buffer holds one frame."""
 
-    def __init__(self, node: int, key: bytes, reply: Reply, stopping: threading.Event) -> None:
-        self.node, self.key, self.reply = node, key, reply
+    def __init__(self, site: Site, node: int, key: bytes, reply: Reply, stopping: threading.Event) -> None:
+        self.site, self.node, self.key, self.reply = site, node, key, reply
+        self.heard = 0.0  # on the steady clock
         self.boot = 0  # unknown
         self._sequence = 0
         self._stopping = stopping
@@ -61,8 +65,20 @@ class Caller:
                     return answer
         raise UserError(f"Head {self.node} keeps restarting. `motewatch status` says why.")
 
-    def health(self, patience: float = 20) -> dict[str, int]:
-        return dict(zip(HEALTH, struct.unpack_from("<16i", self.call(STATUS, b"", patience), 1), strict=True))
+    def health(self, patience: float = 20, body: bytes = b"") -> dict[str, Any]:
+        """`model` is the site's version: 0 for no model, and None for one that it does not know."""
+        numbers = [number for (number,) in struct.iter_unpack("<i", self.call(STATUS, body, patience)[1:])]
+        health = dict(zip(HEALTH, numbers, strict=False))  # a head of format 1 gives fewer
+        return {"model": catalog.tagged(self.site, health["model_tag"]), **health}
+
+    def read(self, target: int) -> bytes:
+        """The file of its running model, or its roster."""
+        data = b""
+        while len(data) < _LARGEST_FILE and (
+            piece := self.call(READ, struct.pack("<BI", target, len(data)))[1:]
+        ):
+            data += piece
+        return data
 
     def wait_until_stored(self, check: Callable[[], None] = lambda: None) -> None:
         """Until the head's queue is empty. `check` may raise, to give up."""

@@ -8,17 +8,18 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
-from typing import Self
+from typing import Any, Self
 
-from mote.protocol import DRILL
+from mote.protocol import DRILL, MODEL_TARGET, ROLL_CALL, ROSTER_TARGET
 from motequant.errors import ModelError
 from motewatch.errors import UserError
 from motewatch.sink.calls import Caller, NoAnswer
 from motewatch.sink.chores import Chore, log_failure
+from motewatch.sink.clock import steady
 from motewatch.sink.hub import Sink
+from motewatch.sink.ingest import UNREAD_SECONDS
 from motewatch.sink.updates import send_model, send_roster
-from motewatch.site import Site, drills, heads, rollouts
+from motewatch.site import Site, alerts, catch_up, drills, fleet, heads, rollouts, uploads
 
 HEALTH_SECONDS = 300
 _REST_SECONDS = 5  # after a duty that failed
@@ -31,6 +32,7 @@ class Duties:
         self.sink, self.site, self.health_seconds = sink, sink.site, health_seconds
         self._pool = ThreadPoolExecutor(8)
         self._running: dict[int, Future[None]] = {}
+        self._checked: dict[int, Caller] = {}
         self._unanswered: dict[int, float] = {}
         self._chore = Chore("Looking after the heads", self._look, 0.2)
 
@@ -50,11 +52,15 @@ class Duties:
         node = need.node
         is_busy = node in self._running and not self._running[node].done()
         # A head that did not answer is left alone until it speaks again.
-        if node not in self.sink.heads or is_busy or need.heard <= self._unanswered.get(node, 0):
+        if (
+            node not in self.sink.heads
+            or is_busy
+            or self.sink.heads[node].heard <= self._unanswered.get(node, 0)
+        ):
             return
         duty: Callable[[Caller], None]
-        if need.health:
-            duty = partial(record_health, self.site)
+        if need.health or self._checked.get(node) is not self.sink.heads[node]:
+            duty = self._check_health
         elif need.roster:
             duty = self._send_roster
         elif need.drill:
@@ -66,7 +72,7 @@ class Duties:
         self._running[node] = self._pool.submit(self._attempt, duty, self.sink.heads[node])
 
     def _attempt(self, duty: Callable[[Caller], None], head: Caller) -> None:
-        started = time.time()
+        started = steady()
         try:
             duty(head)
         except NoAnswer:
@@ -75,9 +81,15 @@ class Duties:
             log_failure(f"Head {head.node}: {error}", error)
             self.sink.stopping.wait(_REST_SECONDS)
 
-    def _send_roster(self, head: Caller) -> None:
-        send_roster(self.site, head, head.health()["roster_serial"])
+    def _check_health(self, head: Caller) -> None:
+        """It comes before any order, since what the database says may be from a backup."""
         record_health(self.site, head)
+        self._checked[head.node] = head
+
+    def _send_roster(self, head: Caller) -> None:
+        if record_health(self.site, head)["roster_serial"] < fleet.get(self.site, head.node).roster:
+            send_roster(self.site, head)
+            record_health(self.site, head)
 
     def _tell_of_drill(self, head: Caller) -> None:
         drill = drills.latest(self.site, head.node)
@@ -99,6 +111,31 @@ class Duties:
         rollouts.settle(self.site, rollout.id, head.node, state, detail)
 
 
-def record_health(site: Site, head: Caller) -> None:
-    health = head.health()
+def record_health(site: Site, head: Caller) -> dict[str, Any]:
+    """If the head knows more than the site, the site learns it."""
+    health = head.health(body=ROLL_CALL if heads.has_unheard_members(site, head.node) else b"")
+    if check := health.get("roster_check"):
+        if check != fleet.get(site, head.node).roster_check:
+            catch_up.from_roster(site, head.node, head.read(ROSTER_TARGET))
+        if health["model"] is None:
+            health["model"] = catch_up.from_model(site, head.read(MODEL_TARGET))
     heads.note_health(site, head.node, head.boot, health)
+    return health
+
+
+def watch_heads(sink: Sink, since: float) -> None:
+    """For a sink that every head should reach, and that has run since this time on the steady clock.
+
+    A head that speaks but closes no window, as in a loop of power failures, tells nothing either.
+    """
+    site, now = sink.site, time.time()
+    for head in heads.in_service(site):
+        if (
+            head.heard
+            and not sink.trouble
+            and steady() - sink.ingest.last_window.get(head.node, since) > head.patience
+        ):
+            alerts.set_blindness(site, head.node, alerts.SILENT_HEAD, True, min(head.heard, now))
+    for alert in alerts.find(site, "open"):
+        if alert.kind == alerts.UNREAD and not uploads.has_unread(site, alert.head, now - UNREAD_SECONDS):
+            alerts.set_blindness(site, alert.head, alerts.UNREAD, False, now)

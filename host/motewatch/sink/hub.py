@@ -2,24 +2,25 @@
 
 import logging
 import queue
-import struct
 import threading
-import time
 from collections import Counter
 from collections.abc import Sequence
 from typing import Self
 
 from mote import wire
-from mote.protocol import ANSWER, OUTDATED, RETRY_COMMAND, STORED, UPLOAD
+from mote.protocol import ANSWER, NO_NODE, OUTDATED, RETRY_COMMAND, STORED, UPLOAD
 from motewatch.errors import UserError
 from motewatch.sink.calls import Caller
+from motewatch.sink.clock import Clock, steady
 from motewatch.sink.ingest import Ingest
 from motewatch.sink.links import Link, Reply
-from motewatch.site import Site, uploads
+from motewatch.site import Site, catch_up, fleet, uploads
 from motewatch.site.database import DatabaseError
 
 log = logging.getLogger(__name__)
 
+_IDLE_SECONDS = 0.5
+_LOST_GENERATIONS = 8
 _BATCH = 256  # frames that share one commit
 _BEHIND = 32  # a batch of this many frames means that they come faster than they are stored
 _BACKLOG = 4096  # beyond this, frames are dropped; heads send them again
@@ -36,7 +37,7 @@ class Sink:
         self.trouble: str | None = None  # why nothing can be stored just now
         self.stopping = threading.Event()
         self._unsaved_drops: Counter[str] = Counter()
-        self._ingest = Ingest(site)
+        self.ingest, self._clock = Ingest(site), Clock(site)
         self._frames: queue.Queue[tuple[bytes, Reply, float] | None] = queue.Queue(_BACKLOG)
         self._thread = threading.Thread(target=self._run, daemon=True)
 
@@ -59,19 +60,23 @@ class Sink:
 
     def deliver(self, frame: bytes, reply: Reply) -> None:
         try:
-            self._frames.put_nowait((frame, reply, time.time()))
+            self._frames.put_nowait((frame, reply, steady()))
         except queue.Full:
             self.drops["overload"] += 1
 
     def _run(self) -> None:
         uploads.tune_connection(self.site)
         while True:
-            batch = [self._frames.get()]
+            try:
+                batch = [self._frames.get(timeout=_IDLE_SECONDS)]
+            except queue.Empty:
+                batch = []
             while len(batch) < _BATCH and not self._frames.empty():
                 batch.append(self._frames.get())
             try:
-                self._store([item for item in batch if item])
+                self.store([item for item in batch if item])
             except DatabaseError as error:
+                self.ingest.forget()
                 if self.trouble != str(error):
                     log.error("Cannot store: %s. Heads keep their reports until this is mended.", error)
                 self.trouble = str(error)
@@ -80,14 +85,18 @@ class Sink:
             if None in batch:
                 return
 
-    def _store(self, batch: list[tuple[bytes, Reply, float]]) -> None:
+    def store(self, batch: list[tuple[bytes, Reply, float]]) -> None:
+        """Handle frames, each with its way back and its time on the steady clock. Only one thread may."""
         frames = [item for item in batch if self._is_upload(item[0])]
-        if not frames and not self._unsaved_drops:
+        if not (frames or self._unsaved_drops or self._clock.is_due() or self.ingest.has_work()):
             return
-        self._ingest.is_behind = len(frames) >= _BEHIND
+        self.ingest.is_behind = len(frames) >= _BEHIND
         with self.site.transaction():
-            replies = [(reply, self._accept(frame, reply, now)) for frame, reply, now in frames]
+            self._clock.check()
+            self.ingest.reread(self._clock.date(steady()))
+            replies = [(reply, self._accept(frame, reply, moment)) for frame, reply, moment in frames]
             uploads.note_drops(self.site, self._unsaved_drops)
+        self._clock.commit()
         self._unsaved_drops.clear()
         self.trouble = None
         for reply, frame in replies:
@@ -107,29 +116,42 @@ class Sink:
             return frame[0] == UPLOAD
         return False
 
-    def _accept(self, frame: bytes, reply: Reply, now: float) -> bytes | None:
+    def _accept(self, frame: bytes, reply: Reply, moment: float) -> bytes | None:
         """Store an upload, and return the frame that answers it."""
         _, node, boot, sequence = wire.header(frame)
-        head = uploads.sender(self.site, node)
+        head, now = uploads.sender(self.site, node), self._clock.date(moment)
         key = self.site.keys.link(node, head.generation) if head else b""
         if not head or (payload := wire.unseal(key, frame)) is None:
+            if self._catch_up(frame, node):
+                return self._accept(frame, reply, moment)
             self._drop("forged")
             return None
+        if (
+            not head.is_flashed
+        ):  # the site was restored from before that, or `flash` was killed at its very end
+            catch_up.from_generation(self.site, node, "head", head.generation)
         if (boot, sequence) <= (head.boot, head.sequence):
             self._drop("replayed")
             return wire.seal(key, OUTDATED, node, head.boot, 0) if boot < head.boot else None
         uploads.note_frame(self.site, node, boot, sequence, now)
         self.uplink_bytes += len(frame)
-        try:
-            with uploads.whole_or_not_at_all(self.site):
-                self._ingest.store(node, boot, payload, now)
-        except (struct.error, ValueError, LookupError):
-            # Acknowledged all the same, or it would block the head's queue for ever.
-            self._drop("malformed")
+        self.ingest.store(self._clock.span, node, boot, payload, now)
         if node not in self.heads or self.heads[node].key != key:
-            self.heads[node] = Caller(node, key, reply, self.stopping)
-        self.heads[node].reply = reply
+            self.heads[node] = Caller(self.site, node, key, reply, self.stopping)
+        self.heads[node].reply, self.heads[node].heard = reply, moment
         return wire.seal(key, STORED, node, boot, sequence)
+
+    def _catch_up(self, frame: bytes, node: int) -> bool:
+        """Whether it is from a head that was flashed after the backup that this site was restored from."""
+        board = fleet.find(self.site, node)
+        if not 0 < node < NO_NODE or (board and (board.role != "head" or board.revoked)):
+            return False
+        first = board.generation + 1 if board else 1
+        for generation in range(first, first + _LOST_GENERATIONS):
+            if wire.unseal(self.site.keys.link(node, generation), frame) is not None:
+                catch_up.from_generation(self.site, node, "head", generation)
+                return True
+        return False
 
     def _drop(self, cause: str) -> None:
         self.drops[cause] += 1

@@ -21,6 +21,7 @@ from motewatch.models import Model
 from motewatch.records import names_of, places_of
 from motewatch.records.values import Records
 from motewatch.sink.calls import Caller
+from motewatch.sink.duties import record_health
 from motewatch.site import Site, catalog, fleet
 from motewatch.tables import Table
 
@@ -29,7 +30,9 @@ _CROWDED_HEAP = 8 << 10
 
 
 def running_model(site: Site, head: Caller) -> Model | None:
-    version = head.health()["model"]
+    version = record_health(site, head)["model"]
+    if version is None:
+        raise UserError(f"Head {head.node} runs a model that this site does not know. Flash it with one.")
     return catalog.get_model(site, version) if version else None
 
 

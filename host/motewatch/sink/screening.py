@@ -18,9 +18,8 @@ FREE_ALERTS = 3  # open at once, with strange evidence, before the first samples
 class TrainingBaseline:
     """What a model's file says of its training data. A converted network may say nothing."""
 
-    def __init__(self, site: Site, model: int) -> None:
+    def __init__(self, site: Site, training: dict[str, Any]) -> None:
         self.site = site
-        training = next((version.training for version in catalog.versions(site, model)), {})
         self.envelope: dict[str, Any] | None = training.get("envelope")
         self.margins = training.get("held_out", {}).get("margins")
         self._layouts: dict[int, Any] = {}
@@ -31,9 +30,9 @@ class TrainingBaseline:
         if layout not in self._layouts:
             columns = catalog.get_layout(self.site, layout)
             places = all_places_of(list(self.envelope["columns"]), names_of(columns))
-            if places is None:
-                raise ValueError("a record without the model's columns")
-            self._layouts[layout] = len(columns), places, [columns[place] for place in places]
+            self._layouts[layout] = places and (len(columns), places, [columns[place] for place in places])
+        if not self._layouts[layout]:
+            return []
         width, places, wanted = self._layouts[layout]
         return strange_columns(self.envelope, unpack_records([packed], width)[0, places], wanted)
 
@@ -81,7 +80,7 @@ class Screen:
         if records:
             self.fit.add_window(records, margins, self.baseline.margins)
         if self.fit.state == "misfit":
-            alerts.confirm(self.site, self.origin, self.origin.head, "drift", "misfit", 0)
+            alerts.confirm(self.site, self.origin, self.origin.head, "drift", "misfit")
         self._review()
 
     def admits(self, node: int, attack: str, layout: int = 0, packed: bytes = b"") -> bool:
@@ -110,7 +109,7 @@ class Screen:
         for node, attack in list(fit.held.items()):
             if fit.accused.get(node, 0) > bar:
                 alerts.raise_alert(self.site, self.origin, int(node), "model", attack)
-                alerts.confirm(self.site, self.origin, int(node), "model", attack, 0)
+                alerts.confirm(self.site, self.origin, int(node), "model", attack)
                 del fit.held[node]
             elif node not in fit.accused:
                 del fit.held[node]

@@ -12,6 +12,8 @@ from motewatch.sink.hub import Sink
 from motewatch.sink.links import SerialLink
 from motewatch.site import Site
 
+_FOREIGN_FRAMES = 12  # before any sound one. A noisy cable spoils a few
+
 
 @contextmanager
 def serial_sink(site: Site, ports: Sequence[str], wait: bool = False) -> Iterator[Sink]:
@@ -25,7 +27,7 @@ def wait_for_heads(sink: Sink, count: int = 1, patience: float = 8) -> list[Call
     deadline = time.monotonic() + patience
     while len(sink.heads) < count:
         sink.check()
-        if sink.drops["forged"] >= 3 + count:
+        if sink.drops["forged"] >= _FOREIGN_FRAMES * count:
             raise UserError(
                 f"The board is not a head of the site at {sink.site.folder}: it is another site's, or "
                 "was revoked or replaced. Give its site with --site, or flash it."

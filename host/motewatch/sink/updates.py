@@ -6,6 +6,7 @@ from mote import protocol, wire
 from mote.protocol import BEGIN, CHUNK, FINISH, MODEL_TARGET, ROSTER_TARGET, UPDATE_START
 from motequant.mpy import ARCHITECTURES, BYTECODE
 from motewatch.errors import UserError
+from motewatch.image.checks import check_of
 from motewatch.image.model_builds import model_builds
 from motewatch.sink.calls import Caller
 from motewatch.site import Site, catalog, fleet, heads, rosters
@@ -48,13 +49,13 @@ def _step(head: Caller, command: int, body: bytes) -> tuple[int, int]:
     return status, offset
 
 
-def send_roster(site: Site, head: Caller, running_serial: int) -> None:
-    board = fleet.get(site, head.node)
-    if board.roster < running_serial:  # the site was restored from a backup
-        fleet.change(site, head.node, roster=running_serial + 1)
-    data = rosters.roster_file(site, head.node)
-    key, serial = site.keys.update(head.node, board.generation), int.from_bytes(data[:4], "little")
-    transfer(head, update_header(key, serial, ROSTER_TARGET, BYTECODE, data), data)
+def send_roster(site: Site, head: Caller) -> None:
+    with site.transaction():
+        board = fleet.get(site, head.node)
+        data = rosters.roster_file(site, board)
+        fleet.change(site, head.node, roster_check=check_of(data))
+    key = site.keys.update(head.node, board.generation)
+    transfer(head, update_header(key, board.roster, ROSTER_TARGET, BYTECODE, data), data)
 
 
 def send_model(site: Site, head: Caller, version: int) -> str:
@@ -67,7 +68,7 @@ def send_model(site: Site, head: Caller, version: int) -> str:
     layout = catalog.get_layout(site, board.layout)
     fault = f"no build fits the {room:,} B of heap that its firmware leaves"
     model = catalog.get_model(site, version)
-    for build in model_builds(model, version, layout, board.arch, board.backend, room):
+    for build in model_builds(model, catalog.tag_of(site, version), layout, board.arch, board.backend, room):
         for _ in range(_TRIES):
             serial, last_start = health["update_serial"] + 1, heads.last_start(site)
             transfer(head, update_header(key, serial, MODEL_TARGET, board.arch, build.file), build.file)

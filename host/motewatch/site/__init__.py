@@ -17,6 +17,8 @@ from motewatch.site import database
 from motewatch.site.keys import Keys
 
 KEY_FILE, DATABASE_FILE, SETTINGS_FILE = "master.key", "site.db", "site.toml"
+_DRAFT = "new.db"
+_PRIVATE = "*.key *.token *.lock site.db* site.toml eve.json* models/ data/"
 Row = TypeVar("Row")
 Values = Sequence[Any] | Mapping[str, Any]
 
@@ -24,22 +26,28 @@ Values = Sequence[Any] | Mapping[str, Any]
 class Site:
     """Safe to share between threads: each gets its own connection."""
 
-    def __init__(self, folder: Path | str, create: bool = False) -> None:
-        self.folder = Path(folder)
-        self._local = threading.local()
-        if not (self.folder / KEY_FILE).exists():
-            self._create_key(create)
-        self.keys = Keys.parse((self.folder / KEY_FILE).read_bytes(), self.folder / KEY_FILE)
-        # It holds Wi-Fi passwords, and SQLite gives its side files the same mode.
-        if not (self.folder / DATABASE_FILE).exists():
-            (self.folder / DATABASE_FILE).touch(0o600)
-        database.migrate(self.folder / DATABASE_FILE)
+    def __init__(self, folder: Path | str, create: bool = False, to_read: bool = False) -> None:
+        """With `to_read`, it opens on a disk that is full or read-only too."""
+        self.folder, self._local = Path(folder), threading.local()
+        key, path = self.folder / KEY_FILE, self.folder / DATABASE_FILE
+        if (create and not key.exists() and not path.exists()) or (
+            key.exists() and (self.folder / _DRAFT).exists()
+        ):
+            _create(self.folder)
+        if not key.exists():
+            if path.exists():
+                raise UserError(f"{self.folder} has lost its {KEY_FILE}. Restore it from a backup.")
+            raise UserError(
+                f"There is no site at {self.folder}. `motewatch flash` makes one, or give --site."
+            )
+        self.keys = Keys.parse(key.read_bytes(), key)
+        self._connect = database.open_existing(path, to_read)
 
     @property
     def db(self) -> sqlite3.Connection:
         """This thread's connection, for this package alone."""
         if not hasattr(self._local, "db"):
-            self._local.db = database.connect(self.folder / DATABASE_FILE)
+            self._local.db = self._connect()
         return self._local.db
 
     def value(self, query: str, values: Values = ()) -> Any:
@@ -71,18 +79,29 @@ class Site:
     def close(self) -> None:
         self.db.close()
 
-    def _create_key(self, create: bool) -> None:
-        if (self.folder / DATABASE_FILE).exists():
-            raise UserError(f"{self.folder} has lost its {KEY_FILE}. Restore it from a backup.")
-        if not create:
-            raise UserError(
-                f"There is no site at {self.folder}. `motewatch flash` makes one, or give --site."
-            )
-        from filelock import FileLock
 
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # Two boards may be flashed at once, and must not end up under different keys.
-        with FileLock(self.folder / ".lock"):
-            if not (self.folder / KEY_FILE).exists():
-                write_atomically(self.folder / ".gitignore", b"*\n")
-                write_atomically(self.folder / KEY_FILE, Keys(secrets.token_bytes(32)).to_bytes(), 0o600)
+def _create(folder: Path) -> None:
+    """The database gets its name last. So a key with neither it nor its draft has surely lost it."""
+    from filelock import FileLock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o700)
+    # Two boards may be flashed at once, and must not end up under different keys.
+    with FileLock(folder / ".lock"):
+        if (folder / DATABASE_FILE).exists():
+            return
+        # It holds Wi-Fi passwords, and SQLite gives its side files the same mode.
+        (folder / _DRAFT).touch(0o600)
+        database.migrate(folder / _DRAFT)
+        _keep_out_of_git(folder / ".gitignore")
+        if not (folder / KEY_FILE).exists():
+            write_atomically(folder / KEY_FILE, Keys(secrets.token_bytes(32)).to_bytes(), 0o600)
+        (folder / _DRAFT).rename(folder / DATABASE_FILE)
+
+
+def _keep_out_of_git(path: Path) -> None:
+    ours = "".join(f"/{pattern}\n" for pattern in _PRIVATE.split()).encode()
+    if not path.exists():
+        write_atomically(path, b"*\n")
+    elif (theirs := path.read_bytes()) != b"*\n" and ours not in theirs:
+        write_atomically(path, theirs + b"\n# Motewatch's site\n" + ours)

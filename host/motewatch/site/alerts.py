@@ -1,6 +1,7 @@
-"""Alerts: one for each spell of trouble, into which what heads say of a node is folded."""
+"""Alerts. Each is one trouble, and one that has ended never opens again."""
 
 import json
+import sqlite3
 import time
 from collections import Counter
 from typing import Any, Literal, NamedTuple
@@ -9,12 +10,17 @@ from motewatch.site import Site
 from motewatch.site.database import all_of
 from motewatch.site.uploads import Origin
 
-FOLD_SECONDS = 3600  # trouble that comes back within this time is the same spell
-_JITTER = 60  # seconds by which the sink's idea of a head's time may move between two parcels
-
-
 _NAMED = "SELECT alerts.*, name FROM alerts {} LEFT JOIN boards USING (node)"
 _STATES = {"all": "TRUE", "open": "ended IS NULL", "unacknowledged": "acknowledged IS NULL"}
+# The kinds of source `blind` that the sink raises itself. Heads raise `unreadable`, `no readings` and `impaired`.
+SILENT_HEAD, RESTART_LOOP, UNREAD, NO_MODEL, AHEAD = (
+    "silent head",
+    "restart loop",
+    "unread",
+    "no model",
+    "ahead",
+)
+_NO_WINDOW_ENDS = 1 << 62  # a mark
 State = Literal["all", "open", "unacknowledged"]
 
 
@@ -36,14 +42,23 @@ class Alert(NamedTuple):
     verdicts: dict[str, int]
     record: int | None
     acknowledged: float | None
+    reason: str | None
+    unchecked: bool
 
     @property
     def is_attack(self) -> bool:
         return self.source in ("model", "witness")
 
+    @property
+    def is_silence(self) -> bool:
+        return self.source == "silence" or self.kind == SILENT_HEAD
 
-def _alert(mark: int, confirmed: int, verdicts: str, time_is_exact: int, **fields: Any) -> Alert:
-    return Alert(verdicts=json.loads(verdicts), time_is_exact=bool(time_is_exact), **fields)
+
+def _alert(verdicts: str, **row: Any) -> Alert:
+    row |= {"verdicts": json.loads(verdicts)} | {
+        name: bool(row[name]) for name in ("time_is_exact", "unchecked")
+    }
+    return Alert(*(row[name] for name in Alert._fields))
 
 
 def find(
@@ -103,57 +118,110 @@ def withdraw(site: Site, alert: int) -> None:
     site.db.execute("UPDATE alerts SET ended = last_seen WHERE id = ?", (alert,))
 
 
-def raise_alert(site: Site, origin: Origin, node: int, source: str, kind: str) -> int | None:
-    """Return the alert's id if it is a new one."""
-    latest = site.db.execute(
-        "SELECT id, last_seen FROM alerts WHERE node = ? AND head = ? AND source = ? ORDER BY id DESC LIMIT 1",
-        (node, origin.head, source),
-    ).fetchone()
-    if latest and origin.time - latest["last_seen"] <= FOLD_SECONDS:
+def raise_alert(
+    site: Site, origin: Origin, node: int, source: str, kind: str, is_fresh: bool = False
+) -> int | None:
+    """Return the alert's id if it is a new one. Unless it is fresh, an open one of its kind goes on."""
+    for spell in _alive(site, origin, node, source):
+        if spell["kind"] != kind:
+            continue
+        if not is_fresh or source == "sensor":  # a node's other channel may have the same fault
+            site.db.execute(
+                "UPDATE alerts SET raised = raised + 1, last_seen = max(last_seen, ?), mark = ? WHERE id = ?",
+                (origin.time, origin.mark, spell["id"]),
+            )
+            return None
+        # The window that ended it is still on its way, or was lost.
         site.db.execute(
-            "UPDATE alerts SET raised = raised + 1, ended = NULL, last_seen = max(last_seen, ?), mark = ?"
-            " WHERE id = ?",
-            (origin.time, origin.mark, latest["id"]),
+            "UPDATE alerts SET ended = last_seen, closed = ? WHERE id = ?", (origin.mark, spell["id"])
         )
-        return None
-    if latest:
-        site.db.execute("UPDATE alerts SET ended = coalesce(ended, last_seen) WHERE id = ?", (latest["id"],))
-    return site.db.execute(
-        "INSERT INTO alerts (head, node, source, kind, model, began, time_is_exact, last_seen, mark)"
-        " VALUES (:head, :node, :source, :kind, :model, :time, :time_is_exact, :time, :mark)",
-        {**origin._asdict(), "node": node, "source": source, "kind": kind},
-    ).lastrowid
+    return _open(site, origin, node, source, kind, origin.mark)
 
 
-def confirm(site: Site, origin: Origin, node: int, source: str, kind: str, verdicts: int) -> None:
-    """A window says that the trouble lasts. After an outage, later alerts are here before this window."""
-    spell = site.db.execute(
-        "SELECT id, verdicts FROM alerts WHERE node = ? AND head = ? AND source = ? AND began <= ?"
-        " ORDER BY id DESC LIMIT 1",
-        (node, origin.head, source, origin.time + _JITTER),
-    ).fetchone()
-    if not spell:
-        # Its own parcel was lost from a full queue.
-        if opened := raise_alert(site, origin, node, source, kind):
-            site.db.execute("UPDATE alerts SET confirmed = 1 WHERE id = ?", (opened,))
+def confirm(site: Site, origin: Origin, node: int, source: str, kind: str | None) -> None:
+    """A window says that the trouble lasts. With no kind, it is the attack that an earlier model named."""
+    alive = _alive(site, origin, node, source)
+    spells = [spell for spell in alive if spell["kind"] == kind] or ([] if source == "blind" else alive)
+    if spells:
+        number, kind = spells[0]["id"], kind if source == "sensor" else spells[0]["kind"]
+    elif kind and not site.value("SELECT revoked FROM boards WHERE node = ?", (node,)):
+        # Its own parcel was lost from a full queue, or with a restored database.
+        number = _open(site, origin, node, source, kind, origin.mark)
+    else:
         return
-    counts = Counter(json.loads(spell["verdicts"])) + Counter({kind: verdicts})
     site.db.execute(
-        "UPDATE alerts SET last_seen = max(last_seen, :time), ended = max(ended, :time), confirmed = 1,"
-        " verdicts = :verdicts, kind = :kind WHERE id = :id",
-        {
-            "time": origin.time,
-            "verdicts": json.dumps(counts),
-            "kind": counts.most_common(1)[0][0] if counts else kind,
-            "id": spell["id"],
-        },
+        "UPDATE alerts SET last_seen = max(last_seen, ?1), ended = max(ended, ?1), confirmed = 1, kind = ?2,"
+        " unchecked = unchecked AND head IS NOT (SELECT head FROM boards WHERE node = alerts.node) WHERE id = ?3",
+        (origin.time, kind, number),
     )
+
+
+def add_verdicts(site: Site, origin: Origin, node: int, kind: str, verdicts: int) -> None:
+    for spell in _alive(site, origin, node, "model")[:1]:
+        counts = Counter(json.loads(spell["verdicts"])) + Counter({kind: verdicts})
+        site.db.execute("UPDATE alerts SET verdicts = ? WHERE id = ?", (json.dumps(counts), spell["id"]))
 
 
 def close_window(site: Site, origin: Origin) -> None:
     """End the head's alerts that were raised before this window closed, and that it did not confirm."""
+    due = "head = :head AND ended IS NULL AND NOT confirmed AND NOT unchecked AND mark <= :mark"
+    for change in (
+        f"unchecked = 1 WHERE {due} AND source = 'sensor' AND reason IS NULL AND head !="
+        " (SELECT head FROM boards WHERE node = alerts.node)",
+        f"ended = max(:time, last_seen), closed = :mark WHERE {due}",
+        "confirmed = 0 WHERE head = :head AND ended IS NULL AND confirmed",
+    ):
+        site.db.execute(f"UPDATE alerts INDEXED BY open_alerts SET {change}", origin._asdict())
+
+
+def set_blindness(site: Site, head: int, kind: str, is_blind: bool, since: float) -> None:
+    """Raise or end one of the sink's own alerts. Any window ends that of a silent head."""
+    ours = "node = ?1 AND head = ?1 AND source = 'blind' AND kind = ?2 AND ended IS NULL"
+    if not (number := site.value(f"SELECT id FROM alerts WHERE {ours}", (head, kind))):
+        if is_blind:
+            model = site.value("SELECT model FROM boards WHERE node = ?", (head,)) or 0
+            mark = 0 if kind == SILENT_HEAD else _NO_WINDOW_ENDS
+            _open(site, Origin(head, model, since, True, mark, 0), head, "blind", kind, 0)
+    elif not is_blind:
+        site.db.execute("UPDATE alerts SET ended = max(?, last_seen) WHERE id = ?", (since, number))
+
+
+def note_move(site: Site, node: int, old_head: int) -> None:
+    """The old head's next window ends them. A new head cannot tell a lasting offset from a sensor's nature."""
     site.db.execute(
-        "UPDATE alerts SET ended = iif(confirmed OR mark > :mark, NULL, max(:time, last_seen)), confirmed = 0"
-        " WHERE head = :head AND ended IS NULL",
-        origin._asdict(),
+        "UPDATE alerts SET unchecked = source = 'sensor', reason = iif(source = 'sensor', NULL, 'moved')"
+        " WHERE node = ? AND head = ? AND ended IS NULL",
+        (node, old_head),
+    )
+
+
+def note_shut_out(site: Site, node: int, reason: str) -> None:
+    values = {"node": node, "reason": reason, "now": time.time()}
+    ending = "ended = max(:now, last_seen), reason = :reason, unchecked = 0"
+    for change in (
+        # Where it is a head. Its members' faults are as they were, but their baselines are gone.
+        "opened = 0, closed = 0, mark = 0 WHERE head = :node",
+        "unchecked = 1 WHERE head = :node AND ended IS NULL AND source = 'sensor' AND :reason != 'revoked'",
+        f"{ending} WHERE head = :node AND ended IS NULL AND (source != 'sensor' OR :reason = 'revoked')",
+        # Where it is a member. If it keeps its place, its head ends them once it has the new roster.
+        f"{ending} WHERE node = :node AND ended IS NULL AND (unchecked OR :reason = 'revoked')",
+        "reason = :reason WHERE node = :node AND ended IS NULL",
+    ):
+        site.db.execute(f"UPDATE alerts SET {change}", values)
+
+
+def _alive(site: Site, origin: Origin, node: int, source: str) -> list[sqlite3.Row]:
+    """Those that lasted when the parcel was made, newest first. After an outage, later alerts come before it."""
+    return site.db.execute(
+        "SELECT id, kind, verdicts FROM alerts WHERE node = ? AND head = ? AND source = ?"
+        " AND opened <= ?4 AND (ended IS NULL OR closed > ?4) ORDER BY id DESC",
+        (node, origin.head, source, origin.mark),
+    ).fetchall()
+
+
+def _open(site: Site, origin: Origin, node: int, source: str, kind: str, opened: int) -> int:
+    return site.value(
+        "INSERT INTO alerts (head, node, source, kind, model, began, time_is_exact, last_seen, mark, opened)"
+        " VALUES (:head, :node, :source, :kind, :model, :time, :time_is_exact, :time, :mark, :opened) RETURNING id",
+        {**origin._asdict(), "node": node, "source": source, "kind": kind, "opened": opened},
     )

@@ -1,18 +1,20 @@
 """The database's file: opening it, and bringing it up to this version's schema."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from motewatch.errors import UserError
 
 DatabaseError = sqlite3.DatabaseError
+_DISK_FAULTS = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN)
 # N.sql takes a database from version N - 1 to N. One that has been released never changes.
 MIGRATIONS = sorted(Path(__file__).with_name("schema").glob("*.sql"), key=lambda path: int(path.stem))
 
 
-def connect(path: Path) -> sqlite3.Connection:
+def connect(path: Path | str) -> sqlite3.Connection:
     db = sqlite3.connect(path, timeout=30, isolation_level=None)
     db.row_factory = sqlite3.Row
     db.execute("PRAGMA synchronous = FULL")  # an acknowledgement means stored durably
@@ -20,25 +22,64 @@ def connect(path: Path) -> sqlite3.Connection:
     return db
 
 
-def migrate(path: Path) -> None:
-    """All the steps are one transaction, so a kill leaves the old version, whole."""
+def open_existing(path: Path, to_read: bool) -> Callable[[], sqlite3.Connection]:
+    """Bring it up to date, and return what connects to it."""
     try:
-        with closing(connect(path)) as db:
-            if _version(db, path) == len(MIGRATIONS):
-                return
-            db.execute("PRAGMA auto_vacuum = INCREMENTAL")
-            db.execute("PRAGMA journal_mode = WAL")
-            db.execute("BEGIN IMMEDIATE")
-            # Asked again, since another process may have been first.
-            for script in MIGRATIONS[_version(db, path) :]:
-                for statement in script.read_text(encoding="utf-8").split(";\n"):
-                    db.execute(statement)
-            db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
-            db.commit()
-    except sqlite3.OperationalError:
-        raise
+        if not path.exists() or not path.stat().st_size:
+            raise UserError(
+                f"{path} is missing or empty, and with it what the site knew of its boards. Restore a backup, "
+                "or to start afresh, move the whole folder away and flash every board again."
+            )
+        migrate(path)
+    except sqlite3.OperationalError as error:
+        if not to_read or error.sqlite_errorcode & 0xFF not in _DISK_FAULTS:
+            raise
+        return partial(_connect_to_read, path)
     except DatabaseError as error:
         raise UserError(f"{path} is damaged ({error}). Restore a backup.") from error
+    return partial(connect, path)
+
+
+def migrate(path: Path) -> None:
+    with closing(connect(path)) as db:
+        _migrate(db, path)
+
+
+def explain(error: DatabaseError) -> str:
+    """SQLite says "disk I/O error" when it has no room for its side files."""
+    is_disk = getattr(error, "sqlite_errorcode", 0) & 0xFF in _DISK_FAULTS
+    return f"{error}. Its disk may be full, read-only or failing" if is_disk else str(error)
+
+
+def _migrate(db: sqlite3.Connection, path: Path) -> None:
+    """All the steps are one transaction, so a kill leaves the old version, whole."""
+    if _version(db, path) == len(MIGRATIONS):
+        return
+    db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+    db.execute("PRAGMA journal_mode = WAL")
+    db.execute("BEGIN IMMEDIATE")
+    # Asked again, since another process may have been first.
+    for script in MIGRATIONS[_version(db, path) :]:
+        for statement in script.read_text(encoding="utf-8").split(";\n"):
+            db.execute(statement)
+    db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    db.commit()
+
+
+def _connect_to_read(path: Path) -> sqlite3.Connection:
+    """Without the side files that SQLite cannot make here. An older version is migrated in a temporary copy."""
+    has_log = Path(f"{path}-wal").exists()
+    db = sqlite3.connect(
+        f"{path.resolve().as_uri()}?{'mode=ro&vfs=unix-none' if has_log else 'immutable=1'}", uri=True
+    )
+    db.execute("PRAGMA locking_mode = EXCLUSIVE")  # which keeps the log's index in memory
+    db.row_factory = sqlite3.Row
+    if _version(db, path) == len(MIGRATIONS):
+        return db
+    with closing(db):
+        db.backup(copy := connect(""))
+    _migrate(copy, path)
+    return copy
 
 
 def _version(db: sqlite3.Connection, path: Path) -> int:

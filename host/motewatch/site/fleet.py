@@ -1,8 +1,6 @@
 """The site's boards: who they are, whose members they are, and which keys are theirs."""
 
 import json
-import sqlite3
-import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +10,6 @@ from motewatch.site import Site
 
 if TYPE_CHECKING:
     from motewatch.site.options import Options
-
-MEMBER_LIMIT = 250  # for one head
 
 
 @dataclass(frozen=True)
@@ -38,6 +34,15 @@ class Board:
     layout: int | None
     model: int | None
     flashed: float | None
+    installed: dict[str, Any] | None
+    format: int | None
+    flashes: int
+    last_model: int | None
+    life: int
+    rekeyed: float
+    moved: float
+    was_heard: bool
+    roster_check: int | None
 
     @property
     def options(self) -> "Options":
@@ -46,12 +51,16 @@ class Board:
         return Options.model_validate(self.stated)
 
 
-def _board(options: str, **fields: Any) -> Board:
-    return Board(stated=json.loads(options), **fields)
+def _board(options: str, installed: str | None, **fields: Any) -> Board:
+    return Board(stated=json.loads(options), installed=json.loads(installed or "null"), **fields)
 
 
 def _where(site: Site, condition: str, *values: object) -> list[Board]:
     return site.rows(_board, f"SELECT * FROM boards WHERE {condition} ORDER BY node", values)
+
+
+def everyone(site: Site) -> list[Board]:
+    return _where(site, "TRUE")
 
 
 def find(site: Site, node: int) -> Board | None:
@@ -77,6 +86,17 @@ def heads_in_service(site: Site) -> list[Board]:
 def departed(site: Site, head: int) -> list[Board]:
     """The members that have moved away from it."""
     return _where(site, "node IN (SELECT node FROM departures WHERE head = ?) AND revoked IS NULL", head)
+
+
+def known_to(site: Site, head: int) -> list[Board]:
+    """What a head keeps for the site: itself, all that are or were its members, their heads, and heads shut out."""
+    ours = "head = ?1 OR node IN (SELECT node FROM departures WHERE head = ?1)"
+    heads = f"node = ?1 OR node IN (SELECT head FROM boards WHERE {ours}) OR role = 'head' AND generation > 1"
+    return _where(site, f"{ours} OR {heads}", head)
+
+
+def note_heard(site: Site, member: int) -> None:
+    site.db.execute("UPDATE boards SET was_heard = 1 WHERE node = ? AND NOT was_heard", (member,))
 
 
 def unused_number(site: Site) -> int:
@@ -109,80 +129,3 @@ def change(site: Site, node: int, **fields: Any) -> None:
     assignments = ", ".join(f"{name} = :{name}" for name in fields)
     values = {name: json.dumps(value) if isinstance(value, dict) else value for name, value in fields.items()}
     site.db.execute(f"UPDATE boards SET {assignments} WHERE node = :node", {"node": node, **values})
-
-
-def move(site: Site, node: int, head: int) -> None:
-    """Give a member to a head. It learns so from the first head, old or new, that hears it."""
-    with site.transaction() as db:
-        member, target = get(site, node, "member"), get(site, head, "head")
-        if member.head == head:
-            return
-        if target.revoked:
-            raise UserError(f"Head {head} is revoked. `motewatch fleet replace {head}` readies its place.")
-        if len(members(site, head)) >= MEMBER_LIMIT:
-            raise UserError(f"Head {head} already has {MEMBER_LIMIT} members, which is the limit.")
-        if member.flashed and target.flashed:
-            _check_same_language(site, member, target)
-        if member.head and member.flashed:
-            db.execute("INSERT OR IGNORE INTO departures VALUES (?, ?)", (member.head, node))
-        db.execute("DELETE FROM departures WHERE head = ? AND node = ?", (head, node))
-        _renew_rosters(db, node)
-        change(site, node, head=head, term=member.term + 1)
-        _renew_rosters(db, node)
-
-
-def _check_same_language(site: Site, member: Board, head: Board) -> None:
-    old_radio = get(site, member.head).stated.get("radio") or {}
-    new_radio = head.stated.get("radio") or {}
-    if member.layout != head.layout or old_radio.get("kind") != new_radio.get("kind"):
-        raise UserError(
-            f"Head {head.node} uses another radio or other columns than member {member.node}. "
-            f"Run `motewatch fleet replace {member.node}`, then move it and flash it again."
-        )
-
-
-def rekey(site: Site, node: int) -> None:
-    """Make the board's keys, and a head's keys for its members, worthless."""
-    with site.transaction() as db:
-        board = get(site, node)
-        change(site, node, generation=board.generation + 1, roster=board.roster + 1)
-        db.execute("UPDATE boards SET term = term + 1 WHERE node = :node OR head = :node", {"node": node})
-        for member in [node, *(member.node for member in members(site, node))]:
-            _renew_rosters(db, member)
-        # A new board counts its boots and parcels from the start.
-        db.execute("DELETE FROM heads WHERE node = ?", (node,))
-        db.execute("DELETE FROM marks WHERE head = ?", (node,))
-        db.execute("DELETE FROM anchors WHERE head = ?", (node,))
-        db.execute("UPDATE alerts SET mark = 0 WHERE head = ? AND ended IS NULL", (node,))
-
-
-def replace(site: Site, node: int) -> None:
-    """Shut out the board, and keep its place for the next that is flashed with its number."""
-    with site.transaction():
-        rekey(site, node)
-        change(site, node, unique_id=None, flashed=None, revoked=None)
-
-
-def revoke(site: Site, node: int) -> None:
-    with site.transaction():
-        rekey(site, node)
-        change(site, node, revoked=time.time())
-
-
-def _renew_rosters(db: sqlite3.Connection, member: int) -> None:
-    db.execute(
-        "UPDATE boards SET roster = roster + 1 WHERE node IN"
-        " (SELECT head FROM boards WHERE node = :node UNION SELECT head FROM departures WHERE node = :node)",
-        {"node": member},
-    )
-
-
-def listing(site: Site) -> list[dict[str, Any]]:
-    return site.rows(
-        dict,
-        "SELECT node, role, name, head, kind AS board, unique_id, nullif(model, 0) AS model, x, y, CASE"
-        " WHEN revoked THEN 'revoked' WHEN flashed IS NULL THEN 'to flash'"
-        " WHEN EXISTS (SELECT 1 FROM alerts WHERE alerts.node = boards.node AND alerts.head = boards.head"
-        "   AND source = 'silence' AND ended IS NULL) THEN 'silent'"
-        " ELSE 'flashed' END AS state FROM boards ORDER BY coalesce(head, node), role, node",
-    )

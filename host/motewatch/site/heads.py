@@ -5,14 +5,17 @@ import time
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from motewatch.site import Site
+from motewatch.site import Site, alerts, fleet, rollouts
+from motewatch.site.uploads import Origin
 
 _SILENT_WINDOWS = 3
 _LEAST_SILENCE = 30  # seconds
+_LOOP_STARTS, _LOOP_SECONDS = 3, 3600  # so many crashes in a row, within this time, are a restart loop
+_STEADY_SECONDS = 600  # of running, which end it
 
 _NEEDS = """
-SELECT node, heard, json_extract(health, '$.roster_serial') NOT IN (0, roster) AS roster,
-    health_boot IS NOT boot OR health_time < :now - :health_seconds OR EXISTS (
+SELECT node, nullif(json_extract(health, '$.roster_serial'), 0) < roster AS roster,
+    health_boot IS NOT boot OR abs(:now - health_time) > :health_seconds OR EXISTS (
         SELECT 1 FROM deliveries JOIN rollouts ON id = rollout
         WHERE deliveries.head = heads.node AND rollouts.state = 'running' AND deliveries.state = 'done'
             AND :now > changed + soak AND health_time < changed + soak
@@ -46,15 +49,18 @@ class Head:
     def state(self, now: float) -> str:
         if not self.heard:
             return "never heard"
-        is_silent = now - self.heard > max(_SILENT_WINDOWS * self.window_seconds, _LEAST_SILENCE)
-        return "silent" if is_silent else "reporting"
+        # If it was heard in the future, a clock is wrong, and nothing says that it still reports.
+        return "silent" if abs(now - self.heard) > self.patience else "reporting"
+
+    @property
+    def patience(self) -> int:
+        return max(_SILENT_WINDOWS * self.window_seconds, _LEAST_SILENCE)
 
 
 class Needs(NamedTuple):
     """What is due to be asked of a head, or sent to it."""
 
     node: int
-    heard: float
     health: bool
     roster: bool
     drill: bool
@@ -74,7 +80,7 @@ def in_service(site: Site) -> list[Head]:
     return site.rows(
         head,
         "SELECT node, name, kind AS board, model, x, y, heard, boot, health, health_time,"
-        " coalesce(json_extract(options, '$.window_seconds'), 60) AS window_seconds,"
+        " coalesce(json_extract(coalesce(installed, options), '$.window_seconds'), 60) AS window_seconds,"
         " (SELECT count(*) FROM boards WHERE head = serving.node AND revoked IS NULL) AS members"
         " FROM heads_in_service AS serving LEFT JOIN heads USING (node) ORDER BY node",
     )
@@ -84,13 +90,45 @@ def needs(site: Site, health_seconds: float) -> list[Needs]:
     return site.rows(Needs, _NEEDS, {"now": time.time(), "health_seconds": health_seconds})
 
 
-def note_health(site: Site, node: int, boot: int, health: dict[str, int]) -> None:
+def note_health(site: Site, node: int, boot: int, health: dict[str, Any]) -> None:
     with site.transaction() as db:
+        now, model = time.time(), health["model"]
+        serial = site.value(
+            "SELECT json_extract(health, '$.update_serial') FROM heads WHERE node = ?", (node,)
+        )
+        rolling_out = site.value("SELECT model FROM rollouts WHERE state = 'running'")
+        if serial is not None and health["update_serial"] > serial and model != rolling_out:
+            rollouts.leave_out(site, node, "it has had a later update", only_inherited=True)
         db.execute(
             "UPDATE heads SET health = ?, health_time = ?, health_boot = ? WHERE node = ?",
-            (json.dumps(health), time.time(), boot, node),
+            (json.dumps(health), now, boot, node),
         )
-        db.execute("UPDATE boards SET model = ? WHERE node = ?", (health["model"], node))
+        db.execute(
+            "UPDATE boards SET model = ?1, last_model = iif(?1, ?1, last_model) WHERE node = ?2",
+            (model, node),
+        )
+        board = fleet.get(site, node)
+        alerts.set_blindness(site, node, alerts.NO_MODEL, model == 0 and bool(board.last_model), now)
+        alerts.set_blindness(site, node, alerts.AHEAD, health["roster_serial"] > board.roster, now)
+        if health["uptime"] >= _STEADY_SECONDS:
+            alerts.set_blindness(site, node, alerts.RESTART_LOOP, False, now)
+
+
+def note_start(site: Site, origin: Origin, cause: str, fault: str | None) -> None:
+    row = (origin.head, origin.time, cause, fault)
+    site.db.execute("INSERT INTO boots (head, time, cause, fault) VALUES (?, ?, ?, ?)", row)
+    last = starts(site, origin.head, _LOOP_STARTS)
+    crashes = [start for start in last if start.fault or start.cause == "watchdog"]
+    if len(crashes) == _LOOP_STARTS and origin.time - crashes[-1].time <= _LOOP_SECONDS:
+        alerts.set_blindness(site, origin.head, alerts.RESTART_LOOP, True, origin.time)
+    elif cause == "restart" and not fault:  # it was flashed, or took an update
+        alerts.set_blindness(site, origin.head, alerts.RESTART_LOOP, False, origin.time)
+
+
+def has_unheard_members(site: Site, node: int) -> bool:
+    return bool(
+        site.value("SELECT 1 FROM boards WHERE head = ? AND revoked IS NULL AND NOT was_heard", (node,))
+    )
 
 
 def starts(site: Site, node: int, limit: int, after: int = 0) -> list[Start]:

@@ -1,13 +1,14 @@
 """The inventory file, which describes a whole fleet."""
 
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
 from motewatch.errors import UserError
-from motewatch.site import Site, fleet
+from motewatch.site import Site, fleet, upkeep, wanted
 from motewatch.site.options import Options, Radio
 from motewatch.validation import Strict, read_toml
 
@@ -52,23 +53,47 @@ def read_inventory(path: Path) -> Inventory:
     return read_toml(Inventory, path)
 
 
-def apply_inventory(site: Site, inventory: Inventory) -> list[int]:
-    """Add and update the boards that it names, and leave the rest. Return those to be flashed."""
+class Applied(NamedTuple):
+    changes: list[str]  # in words
+    to_flash: list[int]
+
+
+def apply_inventory(site: Site, inventory: Inventory) -> Applied:
+    """Add and update the boards that it names, and leave the rest."""
     members = _all_members(inventory)
     nodes = [entry.node for entry in [*inventory.head, *members, *inventory.relay]]
     if repeated := [node for node, times in Counter(nodes).items() if times > 1]:
         raise UserError(f"The inventory names node {repeated[0]} twice.")
     defaults = _options(inventory, inventory.wifi)
-    to_flash = []
     with site.transaction():
+        before = {board.node: board for board in fleet.everyone(site)}
         for head in inventory.head:
-            to_flash += _enter(site, head, "head", defaults | _options(head, inventory.wifi))
+            _enter(site, head, "head", defaults | _options(head, inventory.wifi))
+            wanted.columns_for(site, fleet.get(site, head.node))  # to refuse bad ones now
         for relay in inventory.relay:
-            to_flash += _enter(site, relay, "relay", _options(relay, inventory.wifi))
+            _enter(site, relay, "relay", _options(relay, inventory.wifi))
         for member in members:
-            to_flash += _enter(site, member, "member", _options(member, inventory.wifi))
-            fleet.move(site, member.node, member.head)
-    return to_flash
+            _enter(site, member, "member", _options(member, inventory.wifi))
+            upkeep.move(site, member.node, member.head)
+        lacking = wanted.to_flash(site)
+        changes = [
+            text for node in nodes if node in before for text in _changes(before[node], fleet.get(site, node))
+        ]
+    if added := [str(node) for node in nodes if node not in before]:
+        changes.insert(0, f"Added: {', '.join(added)}.")
+    return Applied(changes, [node for node in dict.fromkeys([*nodes, *lacking]) if node in lacking])
+
+
+def _changes(old: fleet.Board, new: fleet.Board) -> Iterator[str]:
+    """Names alone, since a value may be a password."""
+    title = f"{new.role.capitalize()} {new.node}"
+    if old.head != new.head:
+        yield f"{title} moves from head {old.head} to head {new.head}."
+    names = [name for name in ("name", "x", "y", "unique_id") if getattr(old, name) != getattr(new, name)]
+    if names := names + wanted.differences(old.stated, new.stated, list(Options.model_fields)):
+        yield f"{title} changes: {', '.join(names)}."
+    if new.revoked:
+        yield f"{title} stays revoked. `motewatch fleet replace {new.node}` readies its place for a new board."
 
 
 def _all_members(inventory: Inventory) -> list[MemberEntry]:
@@ -87,7 +112,7 @@ def _options(entry: Strict, wifi: Wifi | None) -> dict[str, Any]:
     return options
 
 
-def _enter(site: Site, entry: Entry, role: str, options: dict[str, Any]) -> list[int]:
+def _enter(site: Site, entry: Entry, role: str, options: dict[str, Any]) -> None:
     board = fleet.add(site, entry.node, role)
     fleet.change(site, entry.node, name=entry.name, x=entry.x, y=entry.y, options=options)
     if entry.unique_id and (unique_id := entry.unique_id.lower()) != board.unique_id:
@@ -99,5 +124,3 @@ def _enter(site: Site, entry: Entry, role: str, options: dict[str, Any]) -> list
                 f"`motewatch fleet replace {other}` frees it."
             )
         fleet.change(site, entry.node, unique_id=unique_id)
-    is_current = board.flashed and board.stated == options
-    return [] if is_current or board.revoked else [entry.node]

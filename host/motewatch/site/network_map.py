@@ -10,7 +10,14 @@ from motewatch.site import Site, alerts, heads
 NODE_LIMIT = 1500  # beyond this, the map shows only clusters
 
 # By an alert's source, gravest last.
-_STATES = {"silence": "silent", "drift": "fault", "sensor": "fault", "witness": "attack", "model": "attack"}
+_STATES = {
+    "blind": "silent",
+    "silence": "silent",
+    "drift": "fault",
+    "sensor": "fault",
+    "witness": "attack",
+    "model": "attack",
+}
 
 _MEMBERS = """
     SELECT node, name, x, y FROM boards WHERE head = :head AND revoked IS NULL

@@ -67,6 +67,11 @@ def add(site: Site, record: Record) -> int:
     )
 
 
+def restore(site: Site, record: Record) -> None:
+    """Put back, under its old number, one that retention has dropped."""
+    site.db.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (record.id, *record[:-2]))
+
+
 def find(site: Site, number: int | None) -> Record | None:
     return site.row(Record, f"{_LABELLED} WHERE id = ?", (number,))
 
@@ -83,7 +88,8 @@ def known_texts(site: Site) -> dict[int, str]:
     """Heads send a text as its code, and the models know the texts that they were trained on."""
     if not any(column.is_text for layout in catalog.layouts(site).values() for column in layout):
         return {}
-    models = [catalog.get_model(site, each.number) for each in catalog.versions(site)[:_MODELS_FOR_TEXTS]]
+    kept = [version.number for version in catalog.versions(site) if version.file]
+    models = [catalog.get_model(site, version) for version in kept[:_MODELS_FOR_TEXTS]]
     return {
         text_code(text): text for model in models for column in model.columns for text in column.categories
     }

@@ -5,14 +5,14 @@ import time
 from typing import NamedTuple
 
 from motewatch.errors import UserError
-from motewatch.site import SETTINGS_FILE, Site
+from motewatch.site import SETTINGS_FILE, Site, dates
 from motewatch.site.contents import file_bytes, used_bytes
 from motewatch.site.settings import Retention
 
 DAY = 86400
 _CHUNK = 2000  # rows a transaction, so that ingestion never waits long
-_SHORTER = 0.9  # each time that the database is still too large
-_LEAST_SECONDS = 600  # of detail, however full the database is
+_SHARES = 20  # one of them goes each time that the database is still too large
+_FEWEST_ROWS = 500  # that a table keeps, however full the database is
 
 
 class _Rows(NamedTuple):
@@ -31,9 +31,10 @@ _DETAIL = (
     _Rows("readings"),
     _Rows("involvement"),
     _Rows("windows"),
+    _Rows("nameless"),
     _Rows("counts", "minute", order="minute"),
 )
-_HOURLY_READINGS = _Rows("hourly_readings")
+_HOURLY_READINGS, _UNREAD = _Rows("hourly_readings"), _Rows("unread")
 _HISTORY = (
     _Rows(
         "alerts",
@@ -50,55 +51,50 @@ def trim(site: Site, limits: Retention, stopping: threading.Event | None = None)
     stopping = stopping or threading.Event()
     # Age counts from the newest report, so that a site which is opened after a year keeps all that it had.
     now = min(site.value("SELECT coalesce(max(heard), 0) FROM heads"), time.time())
-    detail, history = limits.detail_days * DAY, limits.history_days * DAY
-    for rows in _HISTORY:
-        _Sweep(site, rows, stopping).drop(now - history)
-    details, hourly = (
-        [_Sweep(site, rows, stopping) for rows in _DETAIL],
-        _Sweep(site, _HOURLY_READINGS, stopping),
-    )
-    while not stopping.is_set():
-        for sweep in details:
-            sweep.drop(now - detail)
-        hourly.drop(now - history)
-        if used_bytes(site) <= limits.max_mb * 2**20:
-            _shrink(site, limits, stopping)
-            return
-        if detail <= _LEAST_SECONDS:
+    history = _HISTORY + (_HOURLY_READINGS,)
+    for tables, days in ((history, limits.history_days), (_DETAIL, limits.detail_days)):
+        before = min(now - days * DAY, dates.surely_older(site, days * DAY))
+        for rows in tables:
+            _drop(site, rows, stopping, before)
+    # By the order of storing alone, since no clock has a say in what fits.
+    while used_bytes(site) > limits.max_mb * 2**20 and not stopping.is_set():
+        if not sum(_drop_oldest(site, rows, stopping) for rows in _DETAIL) and not sum(
+            _drop_oldest(site, rows, stopping) for rows in (_HOURLY_READINGS, _UNREAD)
+        ):
             raise UserError(
-                f"the database is over {limits.max_mb:g} MB with only ten minutes of detail left. "
+                f"the database is over {limits.max_mb:g} MB with almost no detail left. "
                 f"Raise max_mb, or lower history_days, under [retention] in {SETTINGS_FILE}."
             )
-        detail, history = max(_SHORTER * detail, _LEAST_SECONDS), _SHORTER * history
+    _shrink(site, limits, stopping)
 
 
-class _Sweep:
-    """Walks a table from its old end, and remembers its place, so that rows which stay are passed only once."""
+def _drop_oldest(site: Site, rows: _Rows, stopping: threading.Event) -> int:
+    """A share of the table. Return how many rows went."""
+    table = f"{rows.table} WHERE NOT ({rows.unless})"
+    if (count := site.value(f"SELECT count(*) FROM {table}")) <= _FEWEST_ROWS:
+        return 0
+    query = f"SELECT {rows.order} FROM {table} ORDER BY {rows.order} LIMIT 1 OFFSET ?"
+    return _drop(site, rows._replace(time=rows.order), stopping, site.value(query, (count // _SHARES,)))
 
-    def __init__(self, site: Site, rows: _Rows, stopping: threading.Event) -> None:
-        self._site, self._stopping, self._place = site, stopping, -1
-        table, when, unless, order = rows
-        self._next_chunk = (
-            f"SELECT min(place), max(place), min(moment) FROM (SELECT {order} AS place, {when} AS moment FROM {table}"
-            f" WHERE {order} >= ? AND NOT ({unless}) ORDER BY {order} LIMIT {_CHUNK})"
-        )
-        self._delete = f"DELETE FROM {table} WHERE {order} BETWEEN ? AND ? AND {when} < ? AND NOT ({unless})"
 
-    def drop(self, before: float) -> None:
-        start = self._place
-        while not self._stopping.is_set():
-            first, last, oldest = self._site.db.execute(self._next_chunk, (start,)).fetchone()
-            if first is not None and (start == self._place or oldest < before):
-                # The last chunk that was dropped from may have rows left for a later call.
-                self._place = first
-            if first is None or oldest >= before:
-                return
-            began = time.monotonic()
-            with self._site.transaction() as db:
-                db.execute(self._delete, (first, last, before))
-            start = last + 1
-            # SQLite's lock is not fair, so leave others their turn.
-            self._stopping.wait(time.monotonic() - began)
+def _drop(site: Site, rows: _Rows, stopping: threading.Event, before: float) -> int:
+    """Walk from the old end until a whole chunk is new enough. Return how many rows went."""
+    table, when, unless, order = rows
+    next_chunk = (
+        f"SELECT min(place), max(place), min(moment) FROM (SELECT {order} AS place, {when} AS moment FROM {table}"
+        f" WHERE {order} >= ? AND NOT ({unless}) ORDER BY {order} LIMIT {_CHUNK})"
+    )
+    deleting = f"DELETE FROM {table} WHERE {order} BETWEEN ? AND ? AND {when} < ? AND NOT ({unless})"
+    start, dropped = -1, 0
+    while not stopping.is_set():
+        first, last, oldest = site.db.execute(next_chunk, (start,)).fetchone()
+        if first is None or oldest >= before:
+            break
+        began, start = time.monotonic(), last + 1
+        dropped += site.db.execute(deleting, (first, last, before)).rowcount
+        # SQLite's lock is not fair, so leave others their turn.
+        stopping.wait(time.monotonic() - began)
+    return dropped
 
 
 def _shrink(site: Site, limits: Retention, stopping: threading.Event) -> None:

@@ -54,7 +54,7 @@ def previous_model(site: Site) -> int:
 
 def progress(site: Site, rollout: int | None = None) -> dict[str, Any] | None:
     """A rollout, by default the latest, with the state of each head."""
-    query = "SELECT * FROM rollouts WHERE id = coalesce(?, (SELECT max(id) FROM rollouts))"
+    query = "SELECT id, model, ordered, soak, state FROM rollouts WHERE id = coalesce(?, id) ORDER BY id DESC"
     if not (row := site.db.execute(query, (rollout,)).fetchone()):
         return None
     heads = site.db.execute("SELECT head, state, detail FROM deliveries WHERE rollout = ?", (row["id"],))
@@ -74,7 +74,7 @@ def claim(site: Site, head: int) -> Rollout | None:
         rows = db.execute(
             "SELECT node AS head, state, changed, model, coalesce(health_time, 0) AS health_time"
             " FROM deliveries JOIN boards ON node = deliveries.head LEFT JOIN heads USING (node)"
-            " WHERE rollout = ? AND state != 'waiting' ORDER BY state = 'done' DESC, changed",
+            " WHERE rollout = ? AND state NOT IN ('waiting', 'left out') ORDER BY state = 'done' DESC, changed",
             (rollout.id,),
         ).fetchall()
         first = rows[0] if rows and rows[0]["head"] != head else None
@@ -95,14 +95,22 @@ def settle(site: Site, rollout: int, head: int, state: str, detail: str) -> None
     """Record how a delivery ended. A failure before any success stops the rollout."""
     with site.transaction() as db:
         db.execute(
-            "UPDATE deliveries SET state = ?, detail = ?, changed = ? WHERE rollout = ? AND head = ?",
+            "UPDATE deliveries SET state = ?, detail = ?, changed = ?"
+            " WHERE rollout = ? AND head = ? AND state != 'left out'",
             (state, detail, time.time(), rollout, head),
         )
         states = set(site.column("SELECT state FROM deliveries WHERE rollout = ?", (rollout,)))
         is_over = not states & {"waiting", "sending"} or ("failed" in states and "done" not in states)
         if is_over:
-            outcome = "failed" if "failed" in states else "done"
+            outcome = "failed" if "failed" in states else "done" if "done" in states else "replaced"
             db.execute("UPDATE rollouts SET state = ? WHERE id = ? AND state = 'running'", (outcome, rollout))
+
+
+def leave_out(site: Site, head: int, why: str, only_inherited: bool = False) -> None:
+    """A later act has overtaken the running rollout, for this head."""
+    query = "SELECT id FROM rollouts WHERE state = 'running' AND inherited >= ?"
+    if rollout := site.value(query, (only_inherited,)):
+        settle(site, rollout, head, "left out", why)
 
 
 def follow(site: Site, rollout: int, say: Callable[[str], None], patience: float = 90) -> None:
@@ -131,4 +139,4 @@ def follow(site: Site, rollout: int, say: Callable[[str], None], patience: float
         time.sleep(0.1)
     if now["state"] != "done":
         failures = [head["detail"] for head in now["heads"] if head["state"] == "failed"]
-        raise UserError(f"The rollout stopped. {' '.join(failures) or 'A newer one took its place.'}")
+        raise UserError(f"The rollout stopped. {' '.join(failures) or 'A later act took its place.'}")

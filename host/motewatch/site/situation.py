@@ -3,11 +3,12 @@
 import time
 from typing import Any
 
-from motewatch.site import Site, alerts, heads
+from motewatch.site import Site, alerts, blindness, heads
 from motewatch.site.fits import describe_fit, misfit_sentence
 
 RECENT_SECONDS = 3600
 _RECENT = "timeline WHERE head = 0 AND seconds = 60 AND time >= ?"
+_UNATTRIBUTED = "SELECT coalesce(sum(verdicts), 0) FROM nameless WHERE time >= ?"
 _ALERT_LIMIT = 1000  # listed; all are counted
 
 
@@ -16,12 +17,15 @@ def situation(site: Site, now: float | None = None) -> dict[str, Any]:
     now = now or time.time()
     open_alerts = sorted(alerts.find(site, "open"), key=lambda alert: (-alert.began, alert.id))
     attacks = [alert for alert in open_alerts if alert.is_attack]
-    described = [_head(site, head, now) for head in heads.in_service(site)]
+    serving = heads.in_service(site)
+    described = [_head(site, head, now) for head in serving]
     totals = _by_class(site, "totals")
     return {
         "time": now,
         "under_attack": bool(attacks),
         "since": min((alert.began for alert in attacks), default=None),
+        "blind": blindness.reasons(site, serving, open_alerts, now),
+        "unattributed": site.value(_UNATTRIBUTED, (now - RECENT_SECONDS,)),
         "misfit": misfit_sentence(described),
         "open_alerts": len(open_alerts),
         "alerts": [alert._asdict() for alert in open_alerts if alert.source != "silence"][:_ALERT_LIMIT],

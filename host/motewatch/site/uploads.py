@@ -1,13 +1,10 @@
 """Storing what heads send up: each frame and parcel once, and each with its time."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 from motewatch.site import Site
 
-_DRIFT = 2e-4  # how much slower than ours a board's crystal may run
 _ADD = "ON CONFLICT DO UPDATE SET verdicts = verdicts + excluded.verdicts"
 # Each record touches another page of the index by node: keep those pages, and write them back seldom.
 _TUNING = """
@@ -31,30 +28,16 @@ class Sender(NamedTuple):
     generation: int  # of its keys
     boot: int  # with sequence: its newest frame
     sequence: int
+    is_flashed: bool
 
 
 def tune_connection(site: Site) -> None:
     site.db.executescript(_TUNING)
 
 
-@contextmanager
-def whole_or_not_at_all(site: Site) -> Iterator[None]:
-    """Inside a transaction, which goes on if the block fails."""
-    site.db.execute("SAVEPOINT parcel")
-    try:
-        yield
-    except Exception:
-        if site.db.in_transaction:  # a full disk ends the whole transaction
-            site.db.execute("ROLLBACK TO parcel")
-        raise
-    finally:
-        if site.db.in_transaction:
-            site.db.execute("RELEASE parcel")
-
-
 def sender(site: Site, node: int) -> Sender | None:
     query = (
-        "SELECT generation, coalesce(boot, 0) AS boot, coalesce(sequence, 0) AS sequence"
+        "SELECT generation, coalesce(boot, 0) AS boot, coalesce(sequence, 0) AS sequence, flashed AS is_flashed"
         " FROM boards LEFT JOIN heads USING (node) WHERE node = ? AND role = 'head' AND revoked IS NULL"
     )
     return site.row(Sender, query, (node,))
@@ -73,30 +56,10 @@ def note_drops(site: Site, drops: Counter[str]) -> None:
     site.db.executemany(adding, drops.items())
 
 
-def note_age(site: Site, head: int, boot: int, age: int, now: float) -> None:
-    # Delay on the way only ever adds to the offset, so the least is the truest.
-    site.db.execute(
-        "INSERT INTO anchors VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET measured = excluded.measured,"
-        " offset = min(excluded.offset, offset + ? * abs(excluded.measured - measured))",
-        (head, boot, now - age, now, _DRIFT),
-    )
-
-
-def anchor(site: Site, head: int, boot: int) -> tuple[bool, float]:
-    """Whether the sink heard this boot, and the offset. If not, it is the next boot's, and leaves out the time off."""
-    query = "SELECT boot = ?2, offset FROM anchors WHERE head = ?1 AND boot >= ?2 ORDER BY boot LIMIT 1"
-    return site.db.execute(query, (head, boot)).fetchone()
-
-
 def is_new_parcel(site: Site, head: int, lane: int, mark: int) -> bool:
     """It is new only once."""
     raising = "INSERT INTO marks VALUES (?, ?, ?3) ON CONFLICT DO UPDATE SET mark = ?3 WHERE ?3 > mark"
     return site.db.execute(raising, (head, lane, mark)).rowcount > 0
-
-
-def add_start(site: Site, origin: Origin, cause: str, fault: str | None) -> None:
-    row = (origin.head, origin.time, cause, fault)
-    site.db.execute("INSERT INTO boots (head, time, cause, fault) VALUES (?, ?, ?, ?)", row)
 
 
 def add_window(site: Site, origin: Origin, seconds: int, records: int, margins: int) -> None:
@@ -117,7 +80,46 @@ def add_involvement(site: Site, origin: Origin, node: int, name: str, verdicts: 
     site.db.execute("INSERT INTO involvement VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
+def add_nameless(site: Site, origin: Origin, verdicts: int) -> None:
+    site.db.execute("INSERT INTO nameless VALUES (?, ?, ?)", (origin.head, origin.time, verdicts))
+
+
 def add_reading(site: Site, origin: Origin, node: int, channel: str, value: float | None) -> None:
     site.db.execute(
         "INSERT INTO readings VALUES (?, ?, ?, ?, ?)", (node, origin.time, origin.head, channel, value)
+    )
+
+
+def numbered_channels(site: Site, head: int) -> list[str]:
+    return site.column("SELECT channel FROM numbered_channels WHERE head = ? ORDER BY number", (head,))
+
+
+class Unread(NamedTuple):
+    id: int
+    head: int
+    time: float
+    time_is_exact: bool
+    parcel: bytes
+
+
+def keep_unread(site: Site, origin: Origin, cause: str, parcel: bytes) -> None:
+    row = (origin.head, origin.time, origin.time_is_exact, cause, parcel)
+    site.db.execute("INSERT INTO unread VALUES (NULL, ?, ?, ?, ?, ?)", row)
+
+
+def last_unread(site: Site) -> int:
+    return site.value("SELECT coalesce(max(id), 0) FROM unread")
+
+
+def take_unread(site: Site, up_to: int, limit: int) -> list[Unread]:
+    """The oldest. They are gone unless they are kept again in the same transaction."""
+    query = "SELECT id, head, time, time_is_exact, parcel FROM unread WHERE id <= ? ORDER BY id LIMIT ?"
+    taken = site.rows(Unread, query, (up_to, limit))
+    site.db.executemany("DELETE FROM unread WHERE id = ?", [(each.id,) for each in taken])
+    return taken
+
+
+def has_unread(site: Site, head: int, since: float) -> bool:
+    return bool(
+        site.value("SELECT 1 FROM unread WHERE head = ? AND time >= ? AND cause != 'member'", (head, since))
     )

@@ -44,14 +44,18 @@ def _headline(situation: dict[str, Any]) -> str:
     heads = situation["heads"]
     if not heads:
         return "The site has no heads yet. `motewatch flash` adds one."
-    unheard = sum(head["state"] != "reporting" for head in heads)
-    blind = f" {unheard} of {len(heads)} heads are not reporting." if unheard else ""
-    misfit = situation["misfit"]
-    if situation["under_attack"]:
-        return f"Under attack since {time_text(situation['since'])}.{blind}" + (
-            f"\n{misfit}" if misfit else ""
+    lines = [situation["misfit"], *situation["blind"]]
+    if verdicts := situation["unattributed"]:
+        lines.insert(
+            0,
+            f"Attacks were seen: {verdicts:,} verdicts in the last hour. Their records name no node, so none is "
+            "accused. `motewatch replay --node COLUMN` says which column holds the nodes.",
         )
-    return f"{misfit or 'No attack is known.'}{blind}"
+    if situation["under_attack"]:
+        lines.insert(0, f"Under attack since {time_text(situation['since'])}.")
+    elif situation["blind"] and not verdicts:
+        lines.insert(0, "Part of the network cannot be seen.")
+    return "\n".join(filter(None, lines)) or "No attack is known."
 
 
 def _node(entry: dict[str, Any]) -> str:
@@ -69,7 +73,12 @@ def _evidence(alert: dict[str, Any]) -> str:
 def _head_row(head: dict[str, Any]) -> list[object]:
     health = head["health"]
     heap, uptime = (f"{health['free_heap']:,} B", f"{health['uptime']:,} s") if health else ("", "")
-    state = [_node(head), head["state"], time_text(head["heard"]), head["model"] or "collecting"]
+    state = [
+        _node(head),
+        head["state"],
+        time_text(head["heard"]),
+        "unknown" if head["model"] is None else head["model"] or "collecting",
+    ]
     return [*state, head["members"], heap, uptime, head["resets"]]
 
 

@@ -76,12 +76,22 @@ export const values = (record, marked = []) =>
     ),
   );
 
-const TONES = { model: "attack", witness: "attack", sensor: "fault", drift: "fault", silence: "silent" };
+const TONES = { model: "attack", witness: "attack", sensor: "fault", drift: "fault", silence: "silent", blind: "silent" };
 const WORDS = { witness: "False reports", silence: "Silent", drift: "Model does not fit" };
+const BLIND = {
+  "silent head": "Head is silent",
+  "restart loop": "Head keeps restarting",
+  impaired: "Checks set aside",
+  "no model": "Model set aside",
+  unread: "Unreadable uploads",
+  ahead: "Head is ahead of the site",
+  unreadable: "Unreadable reports",
+  "no readings": "No readings",
+};
 
 export const isAttack = (alert) => TONES[alert.source] === "attack";
 export const alertName = (alert) =>
-  WORDS[alert.source] ?? (alert.source === "sensor" ? `Sensor ${alert.kind}` : alert.kind);
+  WORDS[alert.source] ?? BLIND[alert.source === "blind" && alert.kind] ?? (alert.source === "sensor" ? `Sensor ${alert.kind}` : alert.kind);
 export const alertPill = (alert) => pill(TONES[alert.source], alertName(alert));
 export const since = (alert) => moment(alert.began) + (alert.time_is_exact ? "" : " or earlier");
 

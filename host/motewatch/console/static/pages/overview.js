@@ -52,16 +52,17 @@ function banner(status, map) {
   );
 }
 
-// Quiet is good news only if every head is there, with a model that fits, to tell of an attack.
+// Quiet is good news only if all of the network can be seen.
 function verdict(status, map) {
   if (!status.heads.length) return ["silent", "No heads yet", ["Run ", h("code", "motewatch flash"), " to add one."]];
   if (status.under_attack) return ["attack", "Under attack", whereAndWhen(status, map)];
-  const absent = status.heads.filter((head) => head.state !== "reporting").length;
-  const unarmed = status.heads.filter((head) => !head.model).length;
-  const of = (many) => `${number(many)} of ${count(status.heads.length, "head")}`;
-  if (absent) return ["fault", "No attack is known", `${of(absent)} ${absent === 1 ? "is" : "are"} not reporting.`];
-  if (unarmed) return ["fault", "No attack is known", `${of(unarmed)} can only collect records, for want of a model.`];
-  if (status.misfit) return ["fault", "No attack is known", "Accusations are held back while the model does not fit."];
+  if (status.unattributed) {
+    const verdicts = count(status.unattributed, "attack verdict");
+    return ["attack", "Attacks were seen", `${verdicts} in the last hour, on records that name no node.`];
+  }
+  const reasons = [...status.blind, ...status.troubles];
+  if (status.misfit) reasons.push("Accusations are held back while the model does not fit.");
+  if (reasons.length) return ["fault", "Part of the network cannot be seen", reasons.join(" ")];
   return ["well", "No attack", "Every head is reporting, and none accuses a node."];
 }
 
