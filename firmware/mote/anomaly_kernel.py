@@ -203,6 +203,8 @@ def _consult(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> None:
         at += 2
         weight += work[at + 1]
     median = work[at]
+    if work[at + 1] * 2 > total and count >= _QUORUM:  # the others, being new or poor, cannot outvote it
+        work[_WITNESSES] = _QUORUM - 1
     pull = 0
     reach = unit * _REACH
     while end > SORTED:

@@ -1,0 +1,267 @@
+"""A board in this process: the firmware's own source, on a made-up MicroPython with a clock that tests wind.
+
+Only the radios and the linker are left out. A round takes milliseconds, where QEMU needs a second.
+"""
+
+import ast
+import builtins
+import collections.abc
+import functools
+import hashlib
+import io
+import os
+from collections import deque
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+
+import mote
+from motewatch.repl import BoardError
+
+_SOURCES = {}  # by the short name that stands for each in an .mpy file
+_HEAP = 1 << 20
+
+
+class Reset(BaseException):
+    pass
+
+
+def cross_compile(source, name, arch):
+    key = hashlib.sha256(source.encode()).hexdigest()[:32].encode()
+    _SOURCES[key] = source
+    return key
+
+
+def firmware_source(settings, arch, rom_names=()):
+    return repr(settings | {"IS_RELAY": False, "HAS_RADIO": bool(settings["RADIO"])})
+
+
+@functools.cache
+def _compiled(source, name):
+    return compile(source, name, "exec")
+
+
+@functools.cache
+def module_source(name):
+    return (Path(mote.__file__).parent / f"{name}.py").read_text()
+
+
+class _Written(io.BytesIO):
+    """As on littlefs, nothing is there until the file is closed."""
+
+    def __init__(self, files, path, start):
+        super().__init__()
+        self.files, self.path = files, path
+        super().write(start)
+
+    def write(self, data):
+        return super().write(data.encode() if isinstance(data, str) else data)
+
+    def __exit__(self, *error):
+        self.files[self.path] = self.getvalue()
+
+
+class _Radio:
+    def __init__(self, send):
+        self.send, self.frames, self.source = send, deque(), self
+
+    def receive(self):
+        return [self.frames.popleft()] if self.frames else []
+
+
+class _Poller:
+    def __init__(self, wait):
+        self.wait, self.radios = wait, []
+
+    def register(self, radio, events):
+        self.radios.append(radio)
+
+    def ipoll(self, milliseconds):
+        return (radio for radio in self.radios if radio.frames)
+
+    def poll(self, milliseconds):
+        self.wait(self.radios[0].frames, milliseconds / 1000)
+
+
+class VirtualBoard:
+    def __init__(self, network, serial):
+        self.network, self.serial, self.files = network, serial, {}
+        self.radio = _Radio(lambda frame: network.broadcast(self, frame))
+        self.console = _Radio(lambda frame: network.upload(self, frame))
+        self.program = None  # its `Head` or `Member`, while it runs
+        self.is_head, self.is_powered, self.speed = False, True, 1.0
+        self.crashes = []
+        self.clear()
+
+    def clear(self):
+        self.program, self.modules, self.started = None, {}, self.network.now
+        self.radio.frames.clear()
+        self.console.frames.clear()
+        self.builtins = vars(builtins) | {"open": self._open, "__import__": self._import}
+        self.system = self._system()
+
+    def boot(self):
+        """A power cut, or a reset."""
+        self.clear()
+        pointer = self.files.get("/mote/__init__.py", b"").decode()
+        if pointer and self.is_powered:
+            self.firmware = self._import(pointer.split()[-4 if "Head" in pointer else -3], fromlist=["run"])
+            self.is_head = self.settings.ROLE == "head"
+            self._guarded(self._start)
+
+    def _start(self):
+        self.program = self.firmware.start(True) if self.is_head else self.firmware.Member()
+        if self.is_head and self.program.cluster:
+            self.network.listen_in(self)
+
+    def poll(self):
+        if self.program:
+            self._guarded(self.program.poll)
+        else:  # it has crashed
+            self.boot()
+
+    def _guarded(self, action):
+        """What `boot.run` does around its endless loop."""
+        try:
+            action()
+        except Reset:
+            self.boot()
+        except Exception as error:
+            self.crashes.append(error)
+            if self.program:
+                self.program.__exit__(type(error), error, None)
+            self.modules["mote.disk"].save(self.settings.STATE + "last", repr(error))
+            self.program = None
+
+    def _open(self, path, mode="r"):
+        if mode[0] != "r":
+            return _Written(self.files, path, self.files.get(path, b"") if mode[0] == "a" else b"")
+        return io.BytesIO(self._file(path))
+
+    def _file(self, path):
+        if path not in self.files:
+            raise OSError(2)
+        return self.files[path]
+
+    def _remove(self, path):
+        self._file(path)
+        del self.files[path]
+
+    def _rename(self, old, new):
+        self.files[new] = self._file(old)
+        del self.files[old]
+
+    def _system(self):
+        def reset():
+            raise Reset
+
+        implementation = SimpleNamespace(version=(1, 25, 0), _mpy=0x306, _machine="Virtual board")
+        return {
+            "sys": SimpleNamespace(implementation=implementation, platform="", path=[], modules={}),
+            "gc": SimpleNamespace(collect=lambda: None, mem_free=lambda: _HEAP, mem_alloc=lambda: 0),
+            "machine": SimpleNamespace(unique_id=lambda: self.serial.to_bytes(4, "big"), reset=reset),
+            "micropython": SimpleNamespace(const=lambda value: value),
+            "select": SimpleNamespace(poll=lambda: _Poller(self.network.wait_for), POLLIN=1),
+            "time": SimpleNamespace(
+                ticks_ms=lambda: int((self.network.now - self.started) * 1000 * self.speed),
+                ticks_add=int.__add__,
+                ticks_diff=int.__sub__,
+            ),
+            "os": SimpleNamespace(
+                urandom=self.network.random.randbytes,
+                stat=lambda path: (0,) * 6 + (len(self._file(path)),),
+                statvfs=lambda path: (4096, 4096, 256, 256),
+                listdir=lambda folder: [
+                    os.path.basename(path) for path in self.files if path.startswith(folder + "/")
+                ],
+                remove=self._remove,
+                rename=self._rename,
+            ),
+            "collections.abc": collections.abc,
+            "mote.console": SimpleNamespace(Console=lambda: self.console),
+            "mote.radio_uart": SimpleNamespace(Uart=lambda **options: self.radio),
+        }
+
+    def _import(self, name, globals=None, locals=None, fromlist=(), level=0):
+        if name in self.system:
+            return self.system[name]
+        if name == "mote":
+            return SimpleNamespace(**{part: self._module(f"mote.{part}") for part in fromlist})
+        if not name.startswith("mote."):
+            return __import__(name, None, None, fromlist)
+        return self._module(name) if fromlist else SimpleNamespace(**{name[5:]: self._module(name)})
+
+    def _module(self, name):
+        if name in self.modules:
+            return self.modules[name]
+        part = name[5:]
+        if part in ("a", "b"):
+            settings = _settings(_SOURCES[self._file(f"/mote/{part}.mpy")])
+            self.modules["mote.settings"] = self.settings = SimpleNamespace(**settings)
+            module = self._module("mote.member" if self.settings.ROLE == "member" else "mote.boot")
+            self.modules[name] = _Linked(module, self.settings)
+            return self.modules[name]
+        is_model = len(part) == 2
+        source = _SOURCES[self._file(f"/mote/{part}.mpy")[:32]] if is_model else module_source(part)
+        self.modules[name] = module = ModuleType(name)
+        module.__builtins__ = self.builtins
+        exec(_compiled(source, f"firmware/mote/{part}.py"), vars(module))
+        return module
+
+
+@functools.cache
+def _settings(text):
+    return ast.literal_eval(text)
+
+
+class _Linked:
+    """`flash` sets STATE in the linked module, for its trial."""
+
+    def __init__(self, module, settings):
+        vars(self).update(vars(module), _settings=settings)
+
+    def __setattr__(self, name, value):
+        setattr(self._settings, name, value)
+
+
+class VirtualRepl:
+    """What `flash` talks to. Its port is the board."""
+
+    def __init__(self, board, timeout=0, patience=0):
+        self.board, self.port = board, f"board {board.serial}"
+
+    def __enter__(self):
+        if self.board.is_head and self.board.program:
+            self.board.program.__exit__(KeyboardInterrupt, KeyboardInterrupt(), None)
+        self.soft_reset()
+        return self
+
+    def __exit__(self, *error):
+        pass
+
+    def interrupt(self, timeout=None):
+        pass
+
+    def soft_reset(self):
+        self.board.clear()
+        self.names = {"__builtins__": self.board.builtins, "__name__": "__main__"}
+
+    def restart(self):
+        self.board.boot()
+
+    def exec(self, code):
+        printed = io.StringIO()
+        self.names["print"] = functools.partial(print, file=printed)
+        try:
+            exec(_compiled(code, "<stdin>"), self.names)
+        except Exception as error:
+            raise BoardError(repr(error)) from error
+        return printed.getvalue()
+
+    def evaluate_last(self, code):
+        return ast.literal_eval(self.exec(code).splitlines()[-1])
+
+    def read(self, path):
+        return self.board.files.get(path)
+
+    def write(self, path, data):
+        self.board.files[path] = data
