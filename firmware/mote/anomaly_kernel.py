@@ -23,6 +23,7 @@ _GOLDEN_STEP = const(40503)  # 65536 over the golden ratio, which spreads the di
 _REACH = const(120)  # a witness is kept this near the median, in 32nds of the noise: three deviations
 _ALONE = const(160)  # the share of witnesses taken to move when there is none: a repeat is weak evidence
 _QUORUM = const(3)  # witnesses that can outvote a liar
+_APART = const(512)  # in 256ths of the reach
 _LEAP_SHARE = const(320)  # gain over this is how much of a shared leap counts as noise
 _ALARMING = const(256)  # a score above this is an alarm
 _CLEAR = const(320)  # and above this, a suspected offset
@@ -203,10 +204,11 @@ def _consult(cell: ptr32, cluster: ptr32, place: int, work: ptr32) -> None:
         at += 2
         weight += work[at + 1]
     median = work[at]
-    if work[at + 1] * 2 > total and count >= _QUORUM:  # the others, being new or poor, cannot outvote it
-        work[_WITNESSES] = _QUORUM - 1
     pull = 0
     reach = unit * _REACH
+    # One witness outweighs the others, as an old one does newcomers, and most of them are far from it.
+    if work[at + 1] * 2 > total and int(_ratio(median - work[SORTED + (count >> 1 << 1)], reach)) > _APART:
+        work[_WITNESSES] = count if count < _QUORUM else _QUORUM - 1
     while end > SORTED:
         end -= 2
         error = work[end] - median

@@ -21,6 +21,7 @@ from motewatch.sink.chores import Chore
 from motewatch.sink.clock import steady
 from motewatch.sink.duties import watch_heads
 from motewatch.sink.hub import Sink
+from motewatch.site.database import SINK_LOCK
 from motewatch.site.retention import trim
 from motewatch.site.settings import read_settings
 
@@ -35,7 +36,7 @@ def running_console(
     with ExitStack() as stack:
         listener = stack.enter_context(listen(address))
         try:
-            stack.enter_context(FileLock(site.folder / "sink.lock", timeout=0))
+            stack.enter_context(FileLock(site.folder / SINK_LOCK, timeout=0))
         except Timeout:
             raise UserError(
                 f"A sink is running on {site.folder} already. Stop it, and give one sink all the ports."

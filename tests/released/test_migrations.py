@@ -6,6 +6,7 @@ import sys
 from contextlib import closing
 
 import pytest
+from filelock import FileLock
 
 from mote.protocol import FILES_FORMAT
 from motewatch.errors import UserError
@@ -60,3 +61,10 @@ def test_a_newer_board_is_refused():
             b"# Motewatch: format %d, site ab, node 1, generation 1\nfrom mote.a import run"
             % (FILES_FORMAT + 1)
         )
+
+
+def test_a_site_is_not_migrated_under_a_running_sink(tmp_path):
+    folder = unpack("site", tmp_path)
+    with FileLock(folder / "sink.lock"), pytest.raises(UserError, match="older Motewatch's sink"):
+        Site(folder)
+    assert Site(folder).value("PRAGMA user_version") > 1

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 from lightgbm import LGBMClassifier
-from measuring import SEEDS, WSN_DS, Seconds, mean_time, print_head, print_row, run_sections, timed
 
+from measuring import SEEDS, WSN_DS, Seconds, mean_time, print_head, print_row, run_sections, timed
 from motewatch.evaluation.metrics import Metrics
 from motewatch.tables import Table, read_table
 from motewatch.training import Options

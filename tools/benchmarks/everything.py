@@ -12,9 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from measuring import MOTEWATCH, Cost, cost_of, print_head, print_row, run_sections
-from sink_site import fill, make_site
 
+from measuring import MOTEWATCH, Cost, cost_of, print_head, print_row, run_sections
 from motewatch.anomalies.simulation import simulate_field
 from motewatch.commands.common.arguments import DEFAULT_SITE
 from motewatch.emulator import Emulator
@@ -25,6 +24,7 @@ from motewatch.tables import read_table
 from motewatch.tables.known import WSN_DS_COLUMNS
 from motewatch.training import Options
 from motewatch.training.study import train_on_table
+from sink_site import fill, make_site
 
 SIZES = (1_000, 30_000, 300_000)  # rows; `simulate` writes 30,000 by default
 HEADS = 10

@@ -9,10 +9,10 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from loop_rig import COLUMNS, Rig, part_of, rig, score, share_of, split, trained, wsn_ds
 from matplotlib.figure import Figure
-from measuring import SEEDS, WSN_DS, print_head, print_row, run_sections, timed
 
+from loop_rig import COLUMNS, Rig, part_of, rig, score, share_of, split, trained, wsn_ds
+from measuring import SEEDS, WSN_DS, print_head, print_row, run_sections, timed
 from motewatch import simulator
 from motewatch.emulator import Emulator
 from motewatch.labelling.ground_truth import Stream

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from measuring import WSN_DS
 from numpy.typing import NDArray
 
+from measuring import WSN_DS
 from motewatch.evaluation.metrics import Metrics, measure
 from motewatch.labelling.ground_truth import Stream
 from motewatch.models import Model

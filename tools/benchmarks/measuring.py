@@ -12,8 +12,6 @@ Result = TypeVar("Result")
 Section = Callable[[Path], None]
 
 WSN_DS = "data/wsn-ds/WSN-DS.csv.xz"
-sys.path.append(str(Path(__file__).parents[1]))  # for `rigs`
-
 SEEDS = range(3)
 MOTEWATCH = (sys.executable, "-m", "motewatch")
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from loop_rig import COLUMNS, wsn_ds
-from measuring import print_head, print_row, run_sections
 from numpy.typing import NDArray
 
+from loop_rig import COLUMNS, wsn_ds
+from measuring import print_head, print_row, run_sections
 from mote.counting import RAISED, count
 from mote.protocol import NO_LABEL
 from mote.tally import Tally

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
 from kdd_draws import CLASSES, SET_1, SET_2, Kdd, Sample
 from measuring import SEEDS, WSN_DS, Seconds, mean_time, print_head, print_row, run_sections, timed
-
 from motewatch.evaluation.labels import number_labels
 from motewatch.evaluation.metrics import Metrics, measure
 from motewatch.tables import read_table

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from measuring import MOTEWATCH, WSN_DS, cost_of, print_head, print_row, run_sections
 
+from measuring import MOTEWATCH, WSN_DS, cost_of, print_head, print_row, run_sections
 from motequant.encoding import encode
 from motewatch.models.network import NetworkModel
 from motewatch.tables import read_table

@@ -22,12 +22,12 @@ from typing import NamedTuple
 import httpx
 from playwright.sync_api import Page, sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
-from sink_heads import Crowd, Tags, member
-from sink_site import fill, make_site, traffic
 
 from motewatch.site import Site, catalog
 from motewatch.site.contents import table_names, used_bytes
 from motewatch.terminal import table_text
+from sink_heads import Crowd, Tags, member
+from sink_site import fill, make_site, traffic
 
 TARGET_RATE = 10_000
 PAGES = (

@@ -4,8 +4,6 @@ import json
 import time
 from pathlib import Path
 
-from sink_heads import MEMBERS, member
-
 from mote.packing import pack
 from motewatch.records import Column
 from motewatch.simulator import Settings, simulate
@@ -13,6 +11,7 @@ from motewatch.site import Site, catalog
 from motewatch.tables import read_table
 from motewatch.tables.known import WSN_DS_FEATURES
 from motewatch.training import Options, train_model
+from sink_heads import MEMBERS, member
 
 COLUMNS = tuple(Column(name) for name in WSN_DS_FEATURES)
 SPAN = 28 * 86400

@@ -9,6 +9,7 @@ from pathlib import Path
 from motewatch.errors import UserError
 
 DatabaseError = sqlite3.DatabaseError
+SINK_LOCK = "sink.lock"
 _DISK_FAULTS = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN)
 # N.sql takes a database from version N - 1 to N. One that has been released never changes.
 MIGRATIONS = sorted(Path(__file__).with_name("schema").glob("*.sql"), key=lambda path: int(path.stem))
@@ -42,7 +43,24 @@ def open_existing(path: Path, to_read: bool) -> Callable[[], sqlite3.Connection]
 
 def migrate(path: Path) -> None:
     with closing(connect(path)) as db:
+        if 0 < _version(db, path) < len(MIGRATIONS):
+            _refuse_beside_a_sink(path)
         _migrate(db, path)
+
+
+def _refuse_beside_a_sink(path: Path) -> None:
+    """It can only be an older one, which would acknowledge what new firmware sends and it cannot read."""
+    from filelock import FileLock, Timeout
+
+    try:
+        with FileLock(path.with_name(SINK_LOCK), timeout=1):
+            pass
+    except Timeout:
+        raise UserError(
+            f"An older Motewatch's sink is running on {path.parent}. Stop it, and start this one."
+        ) from None
+    except OSError:
+        pass  # a disk that takes no lock takes no migration either, and SQLite will say why
 
 
 def explain(error: DatabaseError) -> str:
