@@ -1,13 +1,17 @@
 import struct
+import tomllib
 
 import pytest
 
+import rig
 from mote.packing import pack
 from mote.protocol import NO_LABEL, NO_NODE
+from motewatch.commands.common.status_text import situation_text
 from motewatch.feeds import eve, metrics
 from motewatch.site import alerts
-from rig import soak
-from upkeep.network import FEATURES, ROUND, model
+from motewatch.site.inventory import Inventory, apply_inventory
+from support import ROOT
+from upkeep.network import FEATURES, ROUND, Report, model
 
 FLOW = ["DATA_S", "DATA_R", "Data_Sent_To_BS"]
 MEMBERS = range(10, 16)
@@ -35,7 +39,7 @@ def test_no_honest_parent_is_a_liar_at_any_phase_drift_or_loss(net, size, speed,
     """A tenth of the frames are lost. Since members try again, a tenth of whole reports may be too."""
     net.install({1: range(10, 10 + size)}, columns=[*FEATURES, *FLOW], sample_share=0)
     net.boards[1].speed, net.loss = speed, 0.1
-    play_leach(net, soak(300, 10_000), unreported=unreported)
+    play_leach(net, rig.soak(300, 10_000), unreported=unreported)
     assert not net.alerts("all", "witness")
     rounds = 0
     while rounds < 20 and not net.alerts("all", "witness"):
@@ -140,3 +144,24 @@ def test_attacks_on_records_that_name_no_node_are_told(net):
         watch.observe(batch, watch.tally.places, layout)
     net.play(2)
     assert net.status()["unattributed"] == 223
+    shown = situation_text(net.status())
+    assert "223" in shown and "name no node" in shown and "No attack is known" not in shown
+
+
+def test_the_example_member_works_with_the_example_inventory(net):
+    inventory = tomllib.loads((ROOT / "examples/inventory.toml").read_text())
+    del inventory["uplink"]
+    apply_inventory(net.site, Inventory.model_validate(inventory | {"radio": {"kind": "uart"}}))
+    net.flash(1, rig.model())
+    program = (ROOT / "examples/member.py").read_text().replace("from mote import Member\n", "")
+    for node in (10, 11, 12, 13):
+        net.flash(node)
+    for _ in range(40):
+        for board in list(net.boards.values())[1:]:
+            board.boot()
+            board.system["machine"].deepsleep = lambda milliseconds: None
+            net.sent.append(Report(board, board.settings.NODE, "honest", {}, net.now, 0))
+            exec(program, {"Member": board.firmware.Member})
+        net.wait(ROUND)
+    assert not net.alerts("all", "model", "witness", "sensor", "blind", "silence")
+    assert net.site.value("SELECT count(value) FROM readings") >= 4 * 38

@@ -54,3 +54,18 @@ def test_a_clock_that_is_years_ahead_deletes_nothing(net, is_restarted):
     retention.trim(net.site, Retention())
     assert all(after >= size > 0 for after, size in zip(sizes(net), before, strict=True))
     assert net.site.value("SELECT min(time) FROM records") < START + 600
+
+
+def test_a_backlog_that_comes_between_two_steps_is_dated_rightly_and_kept(net):
+    net.install({1: MEMBERS})
+    net.play(3)
+    net.is_connected = False
+    net.play(10)
+    net.flash(1)
+    net.is_connected, net.clock_error = True, 1000 - START
+    net.play(4)
+    net.clock_error = 0
+    net.play(2)
+    before = sizes(net)
+    retention.trim(net.site, Retention())
+    assert sizes(net) == before and net.site.value("SELECT min(time) FROM records") >= START

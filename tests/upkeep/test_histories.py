@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
+from hypothesis.internal.conjecture import providers
+from hypothesis.internal.constants_ast import Constants
 from hypothesis.stateful import (
     RuleBasedStateMachine,
     initialize,
@@ -327,6 +329,12 @@ class Upkeep(RuleBasedStateMachine):
             assert net.is_connected
             seen = {r.node for r in net.sent[-80:] if r.head and r.verdict != "collected"}
             assert {board.node for board in fleet.unrevoked(net.site, "member") if board.flashed} <= seen
+
+
+@pytest.fixture(autouse=True)
+def same_histories_every_time(monkeypatch):
+    """Hypothesis mixes in numbers from the source of whatever modules other tests have loaded."""
+    monkeypatch.setattr(providers, "_get_local_constants", Constants)
 
 
 def run_histories(count, luck=0):

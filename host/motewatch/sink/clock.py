@@ -66,7 +66,7 @@ class Clock:
                 span.doubt(step, now - step)
                 is_new_clock = True
         if is_new_clock or not span:
-            span, began = dates.Span(self.site), moment
+            span, began = dates.Span(self.site, span), moment
         if is_new_clock or moment - noted >= _NOTE_EVERY:
             dates.note_running(self.site, moment - noted, now, is_new_clock)
             noted = moment

@@ -31,11 +31,12 @@ CREATE TEMP TRIGGER IF NOT EXISTS note_raised_count AFTER UPDATE OF verdicts ON 
 class Span:
     """All that one connection stores from now on, dated by one setting of the clock. Use it in transactions."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, earlier: "Span | None" = None) -> None:
+        """The anchors of the `earlier` span have followed the clock's step, and so are this one's."""
         self.site = site
         tables = [*_DATED, *_OPERATORS, "drills"]
         self._before = {table: site.value(f"SELECT coalesce(max(rowid), 0) FROM {table}") for table in tables}
-        self._anchored: set[tuple[int, int]] = set()
+        self._anchored: set[tuple[int, int]] = set(earlier._anchored) if earlier else set()
         for statement in _JOURNAL.split(";\n"):
             site.db.execute(statement)
         self.forget()
@@ -93,6 +94,13 @@ class Span:
         db.executemany(adding, [(row[0] + values["minutes"], *row[1:]) for row in moved])
         for table in ("counts", "timeline", "journal"):
             db.execute(f"DELETE FROM {table} WHERE verdicts <= 0")
+        # What an earlier clock dated stays as it is, and retention must not take it for old.
+        for table, (column, *_) in _DATED.items():
+            earliest = f"SELECT min({column}) FROM {table} WHERE rowid > {self._before[table]}"
+            db.execute(
+                f"UPDATE running SET time = min(time, coalesce(({earliest}), time))"
+                " WHERE id = (SELECT max(id) FROM running)"
+            )
         self._follow(seconds, old_now, self._before["drills"])
 
     def doubt(self, seconds: float, old_now: float) -> None:
