@@ -37,7 +37,7 @@ CLUSTERS = {1: range(10, 15), 2: range(20, 25)}
 MEMBERS = [node for members in CLUSTERS.values() for node in members]
 heads, members, nodes = map(st.sampled_from, (list(CLUSTERS), MEMBERS, [*CLUSTERS, *MEMBERS]))
 models = st.sampled_from(range(len(NAMES)))
-STEPS = 50
+HISTORIES, STEPS = int(os.environ.get("MOTEWATCH_HISTORIES", "12")), 50
 CALM = 4  # rounds without mishap, after which the sink and the heads have caught up with each other
 TO_NAME, TO_LEARN = 6, 24  # rounds in which an attacker is named; and a sensor is learnt, or found out
 CHECKED = Counter()  # how often each check had something to check
@@ -352,8 +352,9 @@ def run_histories(count, luck=0):
         run_state_machine_as_test(machine, settings=settings(options, max_examples=max(left, 5)))
 
 
+@pytest.mark.timeout(600 + 10 * HISTORIES)
 def test_any_history_of_upkeep():
-    run_histories(int(os.environ.get("MOTEWATCH_HISTORIES", "12")), os.environ.get("MOTEWATCH_SEED", "0"))
+    run_histories(HISTORIES, os.environ.get("MOTEWATCH_SEED", "0"))
     print(CHECKED)
     assert len(+CHECKED) == 7
 
@@ -382,6 +383,7 @@ def keep_the_earliest_offset_for_good(monkeypatch):
     monkeypatch.setattr(dates, "_JUMP", math.inf)
 
 
+@pytest.mark.timeout(3600)
 @pytest.mark.skipif(soak(True, False), reason="it takes minutes, so it needs MOTEWATCH_SOAK=1")
 @pytest.mark.parametrize(
     "put_back", [file_baselines_by_place, read_readings_by_what_is_wanted, keep_the_earliest_offset_for_good]
