@@ -7,6 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.rigs.detector_on_board import measure
+from benchmarks.rigs.modules import build_module
 from mote.anomaly import FAULTS, Detector
 from mote.anomaly_sampling import Sampler
 from motequant.mpy import BYTECODE, cross_compile
@@ -15,8 +17,6 @@ from motewatch.anomalies.simulation import simulate_field
 from motewatch.emulator import Emulator
 from motewatch.image.thumb import to_thumb
 from motewatch.repl import Repl
-from rigs.detector_on_board import measure
-from rigs.modules import build_module
 
 
 def feed(detector, row):

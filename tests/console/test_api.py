@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.rigs.hosted_head import HostedHead
 from motewatch.records import Column
 from motewatch.site import network_map
 from rig import eventually
-from rigs.hosted_head import HostedHead
 from sinks import add_alert, add_head
 from support import ROOT
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from playwright.sync_api import expect
 
+from benchmarks.rigs.hosted_head import HostedHead
 from mote.packing import pack
 from motewatch.flashing.enrol import EnrolOptions
 from motewatch.flashing.install import Request
@@ -16,7 +17,6 @@ from motewatch.records import Column
 from motewatch.site import catalog, fleet
 from motewatch.tables import write_table
 from rig import cluster, eventually, one, traffic
-from rigs.hosted_head import HostedHead
 from sinks import add_alert, add_head, running_sink
 from support import motewatch
 

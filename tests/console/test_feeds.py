@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 import pytest
 
+from benchmarks.rigs.hosted_head import HostedHead
 from mote.text import text_code
 from motewatch.feeds import dump, eve
 from motewatch.feeds.eve import EveFeed
 from motewatch.records import Column
 from motewatch.site import labels
 from motewatch.site.contents import table_names
-from rigs.hosted_head import HostedHead
 from sinks import add_alert, add_head
 from support import motewatch
 

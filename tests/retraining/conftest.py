@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from benchmarks.rigs.hosted_head import HostedHead
 from motewatch.labelling.ground_truth import Stream
 from motewatch.simulator import Settings, simulate
 from motewatch.site import Site, catalog
@@ -12,7 +13,6 @@ from motewatch.tables import read_table
 from motewatch.training import Options
 from motewatch.training.study import train_on_table
 from rig import COLUMNS
-from rigs.hosted_head import HostedHead
 
 NETWORK = Settings(nodes=40, rounds=150)
 

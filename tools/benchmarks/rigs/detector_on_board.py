@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from motewatch.anomalies.detection import board_settings
 from motewatch.emulator import Emulator, count_instructions
 from motewatch.repl import Repl
-from rigs.modules import build_module
+
+from .modules import build_module
 
 _MODULES = ("__init__", "viper", "anomaly", "anomaly_kernel", "anomaly_scale")
 _PROGRAM = """
