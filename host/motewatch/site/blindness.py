@@ -24,8 +24,12 @@ _SENTENCES = {
     "headless": "Has no head in service: member {}.",
 }
 _MEMBERS = """
-    SELECT node, iif(head IN (SELECT node FROM heads_in_service), 'unheard', 'headless') AS why FROM boards
-    WHERE role = 'member' AND revoked IS NULL AND (flashed OR was_heard) AND (why = 'headless' OR NOT was_heard)
+    SELECT node, 'headless' FROM boards WHERE revoked IS NULL AND (flashed OR was_heard) AND head IN (
+        SELECT node FROM boards WHERE role = 'head' AND (flashed IS NULL OR revoked IS NOT NULL)
+    )
+    UNION ALL SELECT node, iif(head IS NULL, 'headless', 'unheard') FROM boards INDEXED BY unheard_members
+    WHERE role = 'member' AND revoked IS NULL AND flashed AND NOT was_heard
+        AND (head IS NULL OR head IN (SELECT node FROM heads_in_service))
 """
 
 

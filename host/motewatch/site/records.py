@@ -60,11 +60,12 @@ class Span:
 
 
 def add(site: Site, record: Record) -> int:
-    return site.value(
+    added = site.db.execute(
         "INSERT INTO records (head, node, peer, time, model, verdict, margin, reason, layout, packed)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         record[:-2],
     )
+    return added.lastrowid or 0  # RETURNING is slower
 
 
 def restore(site: Site, record: Record) -> None:
