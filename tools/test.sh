@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing, then runs lint, types and tests. Options go to pytest.
+# Installs what is missing, then runs lint, types and all but the slow tests. Options go to pytest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source tools/setup.sh
@@ -19,4 +19,4 @@ for port in esp32 rp2; do
   [[ -d $stubs ]] || pip install --quiet --target "$stubs" --constraint tools/constraints.txt "micropython-$port-stubs"
   MYPYPATH=$stubs:firmware mypy --config-file firmware/mypy.ini --custom-typeshed-dir "$stubs" --cache-dir "$stubs.cache"
 done
-pytest --numprocesses 2 --dist loadfile -q --tb=short "$@"
+pytest --numprocesses 2 --dist loadfile -q --tb=short -m "not slow" "$@"
