@@ -170,7 +170,7 @@ class Head:
             self.watch.close_window()
         self.outbox.close_parcel(protocol.ALERT_LANE)
         wait_ms = min(wait_ms, self.uplink.poll(), 4000)
-        if next(self.poller.ipoll(wait_ms), None):
+        if any(self.poller.ipoll(wait_ms)):
             self.clock.advance()
             for radio in self.radios:
                 for frame in radio.receive():
