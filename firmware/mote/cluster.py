@@ -113,16 +113,16 @@ class Cluster:
         watch = self.watch
         record = watch.tally.record
         # The padding keeps a record that is cut short from being read past its end.
-        padded = payload + bytes(protocol.PAYLOAD_LIMIT - len(payload))
+        padded = payload + bytes(protocol.FRAME_LIMIT - len(payload))
         _, layout, acting, peer = struct.unpack_from(protocol.REPORT_START, padded)
         places, packed = self.layouts.get(layout), payload[protocol.REPORT_START_SIZE :]
         if layout != settings.LAYOUT:
             struct.pack_into(str(4 * len(record)) + "s", record, 0, _EMPTY_CELL * len(record))
         if not places or unpack(padded, protocol.REPORT_START_SIZE, record, places) != len(payload):
             self.drops[protocol.MALFORMED] += 1
-            age = watch.outbox.clock.age
-            start = struct.pack(protocol.SAMPLE_START, node, peer, age, layout, 0, 0, protocol.UNJUDGED)
-            watch.outbox.add(protocol.SAMPLE, start + packed)
+            watch.outbox.add(
+                protocol.SAMPLE + protocol.UNJUDGED, watch.sample_start(node, peer, layout) + packed
+            )
             return False
         if self.witness:
             self.witness.hear(member, peer, is_next)

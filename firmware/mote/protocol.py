@@ -8,7 +8,8 @@ FRAME_LIMIT = 250
 HEADER = "<BIII"  # kind, node, boot, sequence
 HEADER_SIZE = 13
 TAG_SIZE = 8
-PAYLOAD_LIMIT = FRAME_LIMIT - HEADER_SIZE - TAG_SIZE
+STREAM_OVERHEAD = 8  # at most, so that a frame is within the limit on a byte stream too
+PAYLOAD_LIMIT = FRAME_LIMIT - STREAM_OVERHEAD - HEADER_SIZE - TAG_SIZE
 KEY_SIZE = 16
 NO_NODE = 0xFFFFFF  # for a record that names none; real numbers lie below
 
@@ -30,6 +31,8 @@ OUTDATED = 0x1A  # sink to head: a later boot of yours has been seen
 FLAG = 0x7E
 ESCAPE = 0x7D
 ESCAPED = b"\x7d\x7e\r\x03\x11\x13"
+SWAP_MARK = 0x7C  # starts a frame in which they are swapped for spare values, as the escape need not be
+SWAPPED = ESCAPED[1:]
 
 # A member's report: this, then a packed record.
 REPORT_START = "<IHBI"  # term, layout, 1 if acting out a drill, the node that it sent its data to
@@ -60,8 +63,9 @@ ALERT_LANE, ELEMENT_LANE, SAMPLE_LANE = range(3)
 LANES = 3
 
 # An entry is a type, a length and a body.
-ALERT, BOOT, WINDOW, COUNTS, NODES, SAMPLE, NUMBERED_READINGS, READINGS = range(8)
-LANE_OF = bytes((0, 1, 1, 1, 1, 2, 2, 2))
+ALERT, BOOT, WINDOW, COUNTS, NODES, LONG_SAMPLE, NUMBERED_READINGS, READINGS = range(8)
+SAMPLE = 8  # plus the reason for sending it
+LANE_OF = bytes((0, 1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 2, 2))
 ITEMS = 1 << COUNTS | 1 << NODES | 1 << READINGS  # those of these kinds that follow each other share an entry
 ALERT_START = "<IBH"  # node, kind, layout; then the packed record behind it, if any
 FRESH = 1 << 24  # beside the node: its trouble has just begun. Else a head that has restarted says it again
@@ -69,10 +73,14 @@ BOOT_START = "<B"  # reset cause; then the text of the fault, if any
 WINDOW_BODY = "<IHI"  # seconds, records, the sum of their margins
 COUNT_ITEM = "<BH"  # class, verdicts
 NODE_ITEM = "<IBH"  # node, kind, verdicts (with ALERTING set while its alert lasts)
-SAMPLE_START = "<IIIHBBB"  # node, peer, age, layout, verdict, margin, reason; then the packed record
-SAMPLE_START_SIZE = 17
+SAMPLE_START = (
+    "<3s3s3sHBB"  # node, peer, the low bytes of the age, layout, verdict, margin; then the packed record
+)
+SAMPLE_START_SIZE = 13
 READING_ITEM = "<IHBI"  # node, layout, column, float32
-NUMBERED_READING_ITEM = "<IBf"  # node, channel, value: in the queues that release 0.1.0 wrote
+# In the queues that release 0.1.0 wrote:
+LONG_SAMPLE_START = "<IIIHBBB"  # node, peer, age, layout, verdict, margin, reason
+NUMBERED_READING_ITEM = "<IBf"  # node, channel, value
 ALERTING = 0x8000
 
 # Kinds of alert. Below CLASS_LIMIT, a kind is one of the model's classes.

@@ -1,12 +1,26 @@
-"""Frames on a byte stream: a UART, or the USB console."""
+"""Frames on a byte stream: a UART, or the USB console.
 
-from mote.protocol import ESCAPE, ESCAPED, FRAME_LIMIT
+Bytes that a stream cannot carry are escaped. Where that would make a frame too long, they are swapped for
+values that the frame lacks, and those values are listed at its start.
+"""
+
+from mote.protocol import ESCAPE, ESCAPED, FRAME_LIMIT, SWAP_MARK, SWAPPED
 
 
 def stuff(frame: bytes) -> bytes:
+    text = frame
     for byte in ESCAPED:
-        frame = frame.replace(bytes((byte,)), bytes((ESCAPE, byte ^ 0x20)))
-    return frame.join((b"~", b"~"))
+        text = text.replace(bytes((byte,)), bytes((ESCAPE, byte ^ 0x20)))
+    if len(text) > FRAME_LIMIT - 2 or frame[0] == SWAP_MARK:
+        text, taken, spare = bytes((SWAP_MARK,)), frame + SWAPPED, 255
+        for byte in SWAPPED:
+            while bytes((spare,)) in taken:
+                spare -= 1
+            text += bytes((spare,))
+            frame = frame.replace(bytes((byte,)), text[-1:])
+            spare -= 1
+        text += frame
+    return text.join((b"~", b"~"))
 
 
 class Unstuffer:
@@ -18,10 +32,15 @@ class Unstuffer:
         frames = (self.rest + data).split(b"~")
         # Enough is kept to show that a frame is too long, and no more.
         self.rest = frames.pop()[: 2 * FRAME_LIMIT + 2]
-        return [_unstuff(frame) if b"}" in frame else frame for frame in frames if frame]
+        return [_unstuff(text) for text in frames if text]
 
 
-def _unstuff(frame: bytes) -> bytes:
-    for byte in reversed(ESCAPED):
-        frame = frame.replace(bytes((ESCAPE, byte ^ 0x20)), bytes((byte,)))
-    return frame
+def _unstuff(text: bytes) -> bytes:
+    if text[0] == SWAP_MARK:
+        frame = text[1 + len(SWAPPED) :]
+        for at in range(len(SWAPPED)):
+            frame = frame.replace(text[at + 1 : at + 2], SWAPPED[at : at + 1])
+        return frame
+    for byte in reversed(ESCAPED) if b"}" in text else ():
+        text = text.replace(bytes((ESCAPE, byte ^ 0x20)), bytes((byte,)))
+    return text

@@ -46,17 +46,20 @@ class Watch:
             if note & (DRAWN | UNSURE):
                 reason = protocol.RANDOM if note & DRAWN else protocol.UNCERTAIN
                 reason = protocol.DRILLED if drilled else reason if self.model.VERSION else protocol.COLLECTED
-                age = self.outbox.clock.age
-                sample = struct.pack(protocol.SAMPLE_START, node, peer, age, layout, verdict, margin, reason)
+                sample = self.sample_start(node, peer, layout, verdict, margin) + packed
                 if reason == protocol.UNCERTAIN:
-                    self.sampler.offer(node, verdict, margin, sample + packed)
+                    self.sampler.offer(node, verdict, margin, sample)
                 else:
-                    self.outbox.add(protocol.SAMPLE, sample + packed)
+                    self.outbox.add(protocol.SAMPLE + reason, sample)
             if note & RAISED:
                 evidence = packed if len(packed) <= _EVIDENCE_LIMIT else b""
                 self.alert(node, verdict, self.model.CLASSES[verdict], not note & AGAIN, layout, evidence)
         if tally.numbers[RECORDS] >= _WINDOW_RECORDS:
             self.close_window()
+
+    def sample_start(self, node: int, peer: int, layout: int, verdict: int = 0, margin: int = 0) -> bytes:
+        numbers = struct.pack("<III", node, peer, self.outbox.clock.age)
+        return struct.pack(protocol.SAMPLE_START, numbers, numbers[4:], numbers[8:], layout, verdict, margin)
 
     def alert(
         self, node: int, kind: int, name: str, is_fresh: bool = True, layout: int = 0, packed: bytes = b""
@@ -72,7 +75,7 @@ class Watch:
         # The sink must have an alert before the window that confirms it.
         outbox.close_parcel(protocol.ALERT_LANE)
         for sample in self.sampler.close(numbers[RECORDS]) if self.sampler else ():
-            outbox.add(protocol.SAMPLE, sample)
+            outbox.add(protocol.SAMPLE + protocol.UNCERTAIN, sample)
         for index in range(len(self.model.CLASSES)):
             if numbers[COUNTS_AT + index]:
                 outbox.add(

@@ -10,14 +10,30 @@ from hypothesis import strategies as st
 
 from mote import protocol, wire
 from mote.packing import pack
-from mote.protocol import ALERT, ALERT_START, FRAME_LIMIT, LIAR, OUTDATED, PARCEL_START, STORED, UPLOAD
+from mote.protocol import (
+    ALERT,
+    ALERT_START,
+    FRAME_LIMIT,
+    HEADER_SIZE,
+    LIAR,
+    OUTDATED,
+    PARCEL_START,
+    PAYLOAD_LIMIT,
+    STORED,
+    TAG_SIZE,
+    UPLOAD,
+)
 from mote.stream import Unstuffer, stuff
 from motewatch.records.values import unpack_records
 from motewatch.sink.hub import Sink
 from motewatch.site import catalog, fleet
 from rig import COLUMNS, one, soak
 
+LONGEST = HEADER_SIZE + PAYLOAD_LIMIT + TAG_SIZE
 frames = st.binary(min_size=1, max_size=FRAME_LIMIT)
+long_frames = st.permutations(range(256)).map(lambda values: bytes(values[:LONGEST])) | st.lists(
+    st.sampled_from(b"|}~\r\x03\x11\x13\xff\xfe"), min_size=LONGEST, max_size=LONGEST
+).map(bytes)
 awkward_frames = st.lists(st.sampled_from(b"\x7d\x7e\x5d\x5e\r\x03\x2d\x23a"), min_size=1, max_size=40).map(
     bytes
 )
@@ -37,7 +53,7 @@ def test_no_changed_bit_goes_unnoticed(payload, data):
     assert wire.unseal(b"key", frame, request=b"another request") is None
 
 
-@given(st.lists(frames | awkward_frames), st.binary(), st.integers(1, 300))
+@given(st.lists(frames | awkward_frames | long_frames), st.binary(), st.integers(1, 300))
 def test_frames_survive_boot_noise_and_any_chopping(sent, noise, step):
     wire_bytes = b"".join(map(stuff, sent))
     assert not set(wire_bytes) & set(b"\r\x03\x11\x13")
@@ -46,6 +62,12 @@ def test_frames_survive_boot_noise_and_any_chopping(sent, noise, step):
         frame for at in range(0, len(stream), step) for frame in unstuffer.take(stream[at : at + step])
     ]
     assert received[len(received) - len(sent) :] == sent
+
+
+@given(long_frames)
+def test_no_frame_is_over_the_limit_on_a_stream(frame):
+    assert len(stuff(frame)) <= FRAME_LIMIT
+    assert Unstuffer().take(stuff(frame)) == [frame]
 
 
 def test_an_endless_frame_takes_bounded_memory_and_is_seen_to_be_too_long():

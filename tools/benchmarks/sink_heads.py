@@ -43,10 +43,9 @@ class Head:
     def report(self, packed: bytes) -> None:
         self.records += 1
         node, reason = member(self.node, random.randrange(MEMBERS)), int(self.records % 5 == 0)
-        start = struct.pack(
-            protocol.SAMPLE_START, node, 0, self.clock.age, self.site.layout, self.site.normal, 250, reason
-        )
-        self.outbox.add(protocol.SAMPLE, start + packed)
+        numbers = (number.to_bytes(4, "little") for number in (node, 0, self.clock.age))
+        start = struct.pack(protocol.SAMPLE_START, *numbers, self.site.layout, self.site.normal, 250)
+        self.outbox.add(protocol.SAMPLE + reason, start + packed)
         if self.records % WINDOW_RECORDS == 0:
             counts = struct.pack(protocol.COUNT_ITEM, self.site.normal, WINDOW_RECORDS)
             window = struct.pack(protocol.WINDOW_BODY, 10, WINDOW_RECORDS, 250 * WINDOW_RECORDS)

@@ -5,6 +5,7 @@ import random
 import struct
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from mote import protocol
 from mote.anomaly import FAULTS
@@ -34,6 +35,7 @@ _ALERTS = {
 _NO_MODEL = Version(0, "", "", 0, ["collected"], None, {}, {}, 0)
 _NONSENSE = (struct.error, ValueError, LookupError)
 _SCREENED_WHEN_BEHIND = 0.1  # of random samples. All are stored, but testing one for drift costs more
+_AGE_WRAP = 1 << 24  # seconds. A sample is never much older than its parcel
 _REREAD = 500  # parcels a transaction
 UNREAD_SECONDS = 3600  # after the last parcel that could not be read, its alert ends
 
@@ -55,7 +57,8 @@ class Ingest:
             protocol.WINDOW: self._window,
             protocol.COUNTS: self._counts,
             protocol.NODES: self._nodes,
-            protocol.SAMPLE: self._sample,
+            protocol.LONG_SAMPLE: self._long_sample,
+            **{protocol.SAMPLE + code: partial(self._sample, code) for code in range(len(_REASONS))},
             protocol.NUMBERED_READINGS: self._numbered_readings,
             protocol.READINGS: self._readings,
         }
@@ -125,9 +128,7 @@ class Ingest:
                 self._readers[entry[0]](origin, entry[2:])
             except _NONSENSE:
                 # The head has already named a member whose report it could not judge.
-                is_members = entry[0] == protocol.SAMPLE and entry[1 + SAMPLE_START_SIZE :][:1] == bytes(
-                    [protocol.UNJUDGED]
-                )
+                is_members = entry[0] == protocol.SAMPLE + protocol.UNJUDGED
                 self._keep(origin, "member" if is_members else "entry", parcel[:PARCEL_START_SIZE] + entry)
         self._screen.finish()
 
@@ -211,8 +212,17 @@ class Ingest:
             uploads.add_involvement(self.site, origin, node, name, verdicts)
             alerts.add_verdicts(self.site, origin, node, name, verdicts)
 
-    def _sample(self, origin: Origin, body: bytes) -> None:
-        node, peer, age, layout, index, margin, code = struct.unpack_from(protocol.SAMPLE_START, body)
+    def _long_sample(self, origin: Origin, body: bytes) -> None:
+        *numbers, layout, index, margin, code = struct.unpack_from(protocol.LONG_SAMPLE_START, body)
+        start = struct.pack(
+            protocol.SAMPLE_START, *(each.to_bytes(4, "little") for each in numbers), layout, index, margin
+        )
+        self._sample(code, origin, start + body[struct.calcsize(protocol.LONG_SAMPLE_START) :])
+
+    def _sample(self, code: int, origin: Origin, body: bytes) -> None:
+        *numbers, layout, index, margin = struct.unpack_from(protocol.SAMPLE_START, body)
+        node, peer, age = (int.from_bytes(each, "little") for each in numbers)
+        age += _AGE_WRAP * round((origin.time - origin.offset - age) / _AGE_WRAP)
         when, reason, packed = min(origin.offset + age, origin.time), _REASONS[code], body[SAMPLE_START_SIZE:]
         verdict = self._model.classes[index] if origin.model and code != protocol.UNJUDGED else None
         self._check(layout, packed)

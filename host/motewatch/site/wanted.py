@@ -4,7 +4,7 @@ import json
 from functools import lru_cache
 from typing import Any
 
-from mote.protocol import FILES_FORMAT, PAYLOAD_LIMIT, REPORT_START_SIZE, SAMPLE_START_SIZE
+from mote.protocol import ENTRY_LIMIT, FILES_FORMAT, SAMPLE_START_SIZE
 from motewatch.errors import UserError
 from motewatch.records import Column, Layout, are_distinct, names_of, places_of
 from motewatch.site import Site, alerts, catalog, fleet, heads
@@ -12,7 +12,7 @@ from motewatch.site.fleet import Board
 from motewatch.site.options import Options
 
 # The widest record, at four bytes and two bits a value, whose sample still fits a parcel.
-MEMBER_COLUMN_LIMIT = (PAYLOAD_LIMIT - REPORT_START_SIZE - SAMPLE_START_SIZE - 10) * 4 // 17
+MEMBER_COLUMN_LIMIT = (ENTRY_LIMIT - SAMPLE_START_SIZE) * 4 // 17
 # The options that are built into each role's firmware, besides the columns.
 _BUILT_IN = {
     "head": [name for name in Options.model_fields if name not in ("columns", "text_columns")],
