@@ -74,8 +74,8 @@ def _check_emulator() -> Iterator[Finding]:
         yield Finding(ABSENT, "emulator", str(error))
         return
     for name, target in TARGETS.items():
-        missing = [program for program in (target.qemu, target.compiler, "make") if not shutil.which(program)]
-        advice = f"no {', '.join(missing)}: on Debian or Ubuntu, install make {target.packages}"
+        missing = [program for program in (target.program, *target.build_tools) if not shutil.which(program)]
+        advice = f"no {', '.join(missing)}: on Debian or Ubuntu, install {target.packages}"
         yield Finding(ABSENT if missing else OK, name, advice if missing else "can be emulated")
 
 

@@ -39,7 +39,7 @@ def run_until_reset(repl, code):
     repl.interrupt()
 
 
-@pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.parametrize("name", [name for name in TARGETS if name.startswith("qemu")])
 def test_runs_viper_for_the_architecture_it_reports(name):
     source = "@micropython.viper\ndef square(x: int) -> int:\n return x * x"
     with Emulator(name) as board, Repl(board.port) as repl:

@@ -1,17 +1,20 @@
 """The emulator from outside: storage, power, the command, the build and the list of boards."""
 
+import hashlib
 import os
 import signal
 import subprocess
 import sys
 import tarfile
+from pathlib import Path
 
 import pytest
 
 from motequant.mpy import ARCHITECTURES
 from motewatch.boards import all_boards, boards_with_usb_id, find_board, identify
-from motewatch.emulator import Emulator, source
+from motewatch.emulator import Emulator, downloads, source
 from motewatch.emulator.targets import TARGETS
+from motewatch.emulator.tools import cache_folder
 from motewatch.errors import UserError
 from motewatch.repl import Repl
 from support import motewatch
@@ -95,6 +98,8 @@ def test_the_command_prints_its_port_and_takes_qemu_with_it(tmp_path, stop, stat
     [
         (["--board", "pico"], "Choose from qemu-m0"),
         (["--heap", "0"], "from 8 to 4096"),
+        (["--board", "rp2040", "--heap", "64"], "a real Pico's heap"),
+        (["--board", "rp2040", "--uarts", "3"], "from 0 to 2"),
         (["--micropython", "."], "not MicroPython's source"),
     ],
 )
@@ -102,25 +107,61 @@ def test_mistakes_are_named(arguments, complaint):
     assert complaint in motewatch("emulate", *arguments, fails=True).stderr
 
 
-def test_off_debian_a_release_archive_is_unpacked_once(tmp_path, monkeypatch):
-    archive = tmp_path / "release.tar.xz"
-    monkeypatch.delenv(source.SOURCE_VARIABLE, raising=False)
-    monkeypatch.setattr(source, "cache_folder", lambda: tmp_path)
-    monkeypatch.setattr(source, "_debian_mirror", lambda: None)
-    monkeypatch.setattr(source, "_RELEASE", archive.as_uri())
-    with pytest.raises(UserError, match=source.SOURCE_VARIABLE):
-        source.micropython_source()
+@pytest.fixture
+def archive(tmp_path, monkeypatch):
+    """MicroPython's source on a machine that is not Debian, where it comes from an archive of snapshots."""
+    archive = tmp_path / "snapshots/0123"
+    archive.parent.mkdir()
     with tarfile.open(archive, "w:xz") as contents:
         contents.add(__file__, "micropython/py/obj.h")
-    assert (source.micropython_source() / "py/obj.h").is_file()
+    checksum = hashlib.sha256(archive.read_bytes()).hexdigest()
+    monkeypatch.delenv(source.SOURCE_VARIABLE, raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(downloads, "_debian_mirror", lambda: None)
+    monkeypatch.setattr(downloads, "_SNAPSHOTS", f"{archive.parent.as_uri()}/")
+    monkeypatch.setattr(source, "ARCHIVE", downloads.DebianFile("source.tar.xz", checksum, archive.name))
+    return archive
+
+
+def test_the_source_is_fetched_and_unpacked_once(archive):
+    assert (source.micropython_source() / "py/obj.h").read_bytes() == Path(__file__).read_bytes()
     archive.unlink()
     assert (source.micropython_source() / "py/obj.h").is_file()
 
 
-def test_missing_tools_are_named(tmp_path):
-    done = motewatch("emulate", "--board", "qemu-rv32", fails=True, env=os.environ | {"PATH": str(tmp_path)})
-    assert "apt-get install" in done.stderr
-    assert "qemu-system-misc" in done.stderr
+def test_a_download_that_fails_is_named_and_can_be_supplied(archive):
+    saved = archive.rename(archive.with_name("saved"))
+    with pytest.raises(UserError, match=f"(?s)Could not fetch source.tar.xz.*{source.SOURCE_VARIABLE}"):
+        source.micropython_source()
+    saved.rename(cache_folder() / "source.tar.xz")
+    assert (source.micropython_source() / "py/obj.h").is_file()
+
+
+def test_a_file_with_another_checksum_is_neither_kept_nor_used(archive):
+    archive.write_bytes(archive.read_bytes() + b"\0")
+    with pytest.raises(UserError, match="SHA-256"):
+        source.micropython_source()
+    assert not (cache_folder() / "source.tar.xz").exists()
+    archive.rename(cache_folder() / "source.tar.xz")
+    with pytest.raises(UserError, match="Delete it"):
+        source.micropython_source()
+
+
+@pytest.mark.parametrize(
+    ("board", "present", "missing", "package"),
+    [
+        ("qemu-rv32", [], "qemu-system-riscv32", "qemu-system-misc"),
+        ("rp2040", [], "node", "nodejs"),
+        ("rp2040", ["node", "arm-none-eabi-gcc", "make", "g++", "dpkg-deb"], "cmake and npm", "cmake"),
+    ],
+)
+def test_missing_tools_are_named(tmp_path, board, present, missing, package):
+    for program in present:
+        (tmp_path / program).touch(0o755)
+    environment = os.environ | {"PATH": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    complaint = " ".join(motewatch("emulate", "--board", board, fails=True, env=environment).stderr.split())
+    assert f"needs {missing}." in complaint
+    assert package in complaint.partition("apt-get install")[2].split()
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def main() -> None:
     print("Pairs are by wall time / by CPU time.\n")
     print("| Board | Boot to prompt, s | Million instructions/s | Input, KB/s | Idle CPU | Idle clock rate |")
     print("|---" * 6 + "|")
-    for board in TARGETS:
+    for board in [name for name in TARGETS if name.startswith("qemu")]:
         print("|", " | ".join(measure(board)), "|", flush=True)
 
 

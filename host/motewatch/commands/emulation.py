@@ -13,16 +13,19 @@ from motewatch.site import Site
 from motewatch.terminal import printable
 
 app = typer.Typer()
+QEMU_BOARDS = "qemu-m0, qemu-m3, qemu-m4 or qemu-rv32."
 
 
 @app.command()
 def emulate(
-    board: Annotated[str, Option(help="qemu-m0, qemu-m3, qemu-m4 or qemu-rv32.")] = "qemu-m0",
-    heap: Annotated[int, Option(metavar="KB", help="The size of MicroPython's heap.")] = 64,
+    board: Annotated[str, Option(help=f"rp2040 (a whole Pico), {QEMU_BOARDS}")] = "qemu-m0",
+    heap: Annotated[int | None, Option(metavar="KB", help="MicroPython's heap. [default: 64]")] = None,
     storage: Annotated[
         Path | None, Option(metavar="FILE", help="Keep the board's flash and identity in this file.")
     ] = None,
-    flash: Annotated[int, Option(metavar="KB", help="The size of a new board's filesystem.")] = 1024,
+    flash: Annotated[
+        int | None, Option(metavar="KB", help="A new board's filesystem. [default: 1024]")
+    ] = None,
     uarts: Annotated[int, Option(help="Give UARTs 1 to N a port each, printed after the first.")] = 0,
     first_tick: Annotated[
         int, Option(metavar="MS", help="ticks_ms() at reset. -5000 is five seconds before the wrap.")
@@ -47,7 +50,7 @@ def emulate(
         typer.echo("\n".join([emulator.port, *emulator.uart_ports]))
         typer.echo(f"{board} {emulator.unique_id.hex()} is running. Ctrl-C stops it.", err=True)
         emulator.wait_for_power_cut()
-        raise UserError(f"QEMU stopped. {emulator.power_cut()}")
+        raise UserError(f"The emulator stopped. {emulator.power_cut()}")
 
 
 @app.command()
@@ -55,7 +58,7 @@ def demo(
     data: Annotated[list[Path] | None, Option(help="A labelled table, in place of a simulation.")] = None,
     label: Label = None,
     attack: Annotated[str | None, Option(help="The attack that the first model never sees.")] = None,
-    board: Annotated[str, Option(help="qemu-m0, qemu-m3, qemu-m4 or qemu-rv32.")] = "qemu-m0",
+    board: Annotated[str, Option(help=QEMU_BOARDS)] = "qemu-m0",
     console: Annotated[bool, Option("--console", help="Leave the console running afterwards.")] = False,
     listen: Annotated[str | None, Option(metavar="HOST:PORT", help="[default: a free local port]")] = None,
 ) -> None:

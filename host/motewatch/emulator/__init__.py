@@ -1,4 +1,4 @@
-"""Real MicroPython on emulated Cortex-M and RISC-V boards. See docs/emulator.md."""
+"""Real MicroPython on emulated Cortex-M, RISC-V and Xtensa boards. See docs/emulator.md."""
 
 import os
 

@@ -18,7 +18,9 @@ from motewatch.errors import UserError
 CHANNELS = 5
 RING_BYTES = 16384
 FILE_BYTES = 16 << 20  # the size of the MPS2's external RAM; the file is sparse
-_MAGIC = b"motewatch board"
+FLASH_OFFSET = 1 << 20
+# A Pico's flash is laid out differently, so its file is of another kind.
+QEMU_MAGIC, PICO_MAGIC = b"motewatch board", b"motewatch pico"
 _VERSION = 1
 _BLOCK_KB = 4
 
@@ -106,19 +108,22 @@ def _lock(file: BinaryIO, path: Path | None) -> None:
     raise UserError(f"Another emulator is using {path}. Stop it, or give this one its own storage file.")
 
 
-def map_storage(file: BinaryIO, path: Path | None, flash_kb: int) -> Shared:
+def map_storage(file: BinaryIO, path: Path | None, magic: bytes, flash_kb: int) -> Shared:
     """Map the file, making a new board of it if it is empty."""
     if not os.fstat(file.fileno()).st_size:
-        fresh = Shared(_MAGIC, _VERSION, flash_kb // _BLOCK_KB)
+        fresh = Shared(magic, _VERSION, flash_kb // _BLOCK_KB)
         fresh.set_unique_id(secrets.token_bytes(8))
         file.write(fresh)
         file.truncate(FILE_BYTES)
     header = Shared.from_buffer_copy(os.pread(file.fileno(), 64, 0).ljust(ctypes.sizeof(Shared), b"\0"))
-    if header.magic == _MAGIC and header.version > _VERSION:
+    if {header.magic, magic} == {QEMU_MAGIC, PICO_MAGIC}:
+        owner = "rp2040" if header.magic == PICO_MAGIC else "the QEMU boards"
+        raise UserError(f"{path} is a storage file for {owner}. Choose that --board, or name a new file.")
+    if header.magic == magic and header.version > _VERSION:
         raise UserError(
             f"{path} has storage format {header.version}, from a newer Motewatch. Upgrade to use it."
         )
-    if header.magic != _MAGIC or os.fstat(file.fileno()).st_size != FILE_BYTES:
+    if header.magic != magic or os.fstat(file.fileno()).st_size != FILE_BYTES:
         raise UserError(
             f"{path} is not an emulator's whole storage file, and was left alone. Name a new file."
         )

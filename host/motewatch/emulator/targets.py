@@ -7,44 +7,50 @@ from motewatch.errors import UserError
 
 @dataclass(frozen=True)
 class Target:
-    cpu: str  # the Makefile's CPU
     arch: str  # as the board reports it
-    compiler: str
-    qemu: str
-    machine: str
-    options: tuple[str, ...]  # `{image}` stands for the firmware
+    program: str  # which runs it
+    build_tools: tuple[str, ...]
     packages: str  # Debian's and Ubuntu's
 
 
-def _cortex(cpu: str, arch: str, machine: str) -> Target:
-    packages = "qemu-system-arm gcc-arm-none-eabi libnewlib-arm-none-eabi"
-    return Target(
-        cpu, arch, "arm-none-eabi-gcc", "qemu-system-arm", machine, ("-kernel", "{image}"), packages
+@dataclass(frozen=True)
+class QemuTarget(Target):
+    cpu: str  # the Makefile's CPU
+    # `{image}` stands for the firmware. The memory `storage` and the chardev `bell` must each be attached.
+    options: str
+
+
+def _cortex(cpu: str, arch: str, machine: str) -> QemuTarget:
+    return QemuTarget(
+        arch=arch,
+        program="qemu-system-arm",
+        build_tools=("arm-none-eabi-gcc", "make"),
+        packages="make qemu-system-arm gcc-arm-none-eabi libnewlib-arm-none-eabi",
+        cpu=cpu,
+        options=f"-machine {machine},memory-backend=storage -serial chardev:bell -kernel {{image}}",
     )
 
 
-TARGETS = {
+PICO = Target(
+    arch="armv6m",
+    program="node",
+    build_tools=("arm-none-eabi-gcc", "make", "cmake", "g++", "npm", "dpkg-deb"),
+    packages="make cmake g++ nodejs npm gcc-arm-none-eabi libnewlib-arm-none-eabi",
+)
+TARGETS: dict[str, Target] = {
     "qemu-m0": _cortex("m0", "armv6m", "mps2-an385"),
     "qemu-m3": _cortex("m3", "armv7em", "mps2-an385"),
     "qemu-m4": _cortex("m4", "armv7emsp", "mps2-an386"),
-    "qemu-rv32": Target(
-        cpu="rv32",
+    "qemu-rv32": QemuTarget(
         arch="rv32imc",
-        compiler="riscv64-unknown-elf-gcc",
-        qemu="qemu-system-riscv32",
-        machine="virt",
-        options=(
-            "-cpu",
-            "sifive-e31",
-            "-m",
-            "16M",
-            "-bios",
-            "none",
-            "-device",
-            "loader,cpu-num=0,file={image}",
-        ),
-        packages="qemu-system-misc gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf",
+        program="qemu-system-riscv32",
+        build_tools=("riscv64-unknown-elf-gcc", "make"),
+        packages="make qemu-system-misc gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf",
+        cpu="rv32",
+        options="-machine virt,memory-backend=storage -serial chardev:bell -cpu sifive-e31 -m 16M "
+        "-bios none -device loader,cpu-num=0,file={image}",
     ),
+    "rp2040": PICO,
 }
 
 
