@@ -24,7 +24,7 @@ from motewatch.models import model_from_bytes
 from motewatch.records import Column
 from motewatch.sink import calls, duties
 from motewatch.sink.hub import Sink
-from motewatch.site import Site, alerts, backup, catalog, rollouts
+from motewatch.site import Site, alerts, backup, catalog, lineage, rollouts
 from motewatch.site.inventory import Inventory, apply_inventory
 from motewatch.site.situation import situation
 from motewatch.training import Options, train_model
@@ -120,6 +120,7 @@ class Network:
             (model_builds, "cross_compile", virtual_board.cross_compile),
             (calls, "queue", SimpleNamespace(SimpleQueue=lambda: _Answers(self), Empty=queue.Empty)),
             (duties, "log_failure", lambda text, error: self.failures.append(error)),
+            (lineage, "_luck", random.Random(0)),
             (duties, "_REST_SECONDS", 0),
         ]:
             self._stack.enter_context(mock.patch.object(module, name, value))

@@ -51,6 +51,32 @@ def test_a_restored_site_lets_nobody_back_in(net, backup, act):
     assert bool(fleet.get(net.site, 12).revoked) == (act is upkeep.revoke)
 
 
+@pytest.mark.parametrize("was_heard", [True, False])
+@pytest.mark.parametrize("clock_error", [0, -86400])
+def test_a_board_that_the_backup_lacks_is_shut_out_by_an_act_after_the_restore(
+    net, backup, was_heard, clock_error
+):
+    net.is_connected = was_heard
+    net.shut_out_board(12, upkeep.replace)
+    net.flash(12)
+    net.play(3)
+    net.clock_error, net.is_connected = clock_error, True
+    net.restore(backup)
+    net.shut_out_board(12, upkeep.replace)
+    assert judges_of(net, 12) == {None}
+
+
+def test_a_move_after_the_restore_wins_though_the_clock_is_slow(net):
+    net.install(TWO | {3: range(30, 32)})
+    backup = net.back_up()
+    upkeep.move(net.site, 13, 2)
+    net.play(3)
+    net.clock_error = -86400
+    net.restore(backup)
+    upkeep.move(net.site, 13, 3)
+    assert judges_of(net, 13) == {3}
+
+
 def test_a_member_that_moved_after_the_backup_is_heard(net, backup):
     upkeep.move(net.site, 13, 2)
     net.play(3)

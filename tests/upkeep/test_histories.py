@@ -192,7 +192,7 @@ class Upkeep(RuleBasedStateMachine):
         self.act(upkeep.replace if is_replaced else upkeep.revoke, net.site, node)
         if board := net.boards.pop(node, None):
             self.lose_memory_of(board)
-            net.shut_out = [*net.shut_out[-1:], board]
+            net.shut_out = [*net.shut_out[-1:], board]  # the latest two run on, to save time
             self.to_ban.add(board)
         if self.fault and (node == self.fault[0] or (node in CLUSTERS and not is_replaced)):
             self.fault, self.named_fault = (self.fault[0], -1), None

@@ -24,7 +24,7 @@ def recall(site: Site, storage: Storage, old: Installation) -> None:
         term, member = int(json.loads(storage.read(f"{old.state}term") or b"")[0]), fleet.get(site, old.node)
         if member.head and term > member.term:
             with site.transaction():
-                upkeep.assign(site, member, member.head, term + 1, member.moved)
+                upkeep.assign(site, member, member.head, term + 1, member.moves)
 
 
 def _recall_head(site: Site, storage: Storage, old: Installation) -> None:

@@ -1,6 +1,7 @@
 """Learning again, from the boards, what a site lost by being restored from a backup.
 
-Of two histories the later act wins, and no key that either has shut out is ever let in again.
+Where both histories have acted on a board, the site's act wins, since it came after the restore. No key
+that either has shut out is ever let in again.
 """
 
 import json
@@ -11,7 +12,7 @@ from typing import Any
 from motewatch.errors import UserError
 from motewatch.image.checks import check_of
 from motewatch.image.model_builds import about
-from motewatch.site import Site, catalog, fleet, rosters, upkeep, wanted
+from motewatch.site import Site, catalog, fleet, lineage, rosters, upkeep, wanted
 from motewatch.site.fleet import Board
 from motewatch.site.memos import Flash, Noted, read_memo, without_passwords
 from motewatch.site.options import Options
@@ -61,20 +62,23 @@ def _merge(site: Site, noted: Noted, teller: int) -> None:
     if known and known.role != noted.role:
         return  # the number has since been given to another kind of board
     board = known or fleet.add(site, noted.node, noted.role)
-    if noted.generation < board.generation and noted.rekeyed <= board.rekeyed:
+    site_knows_more = lineage.has_more(board.rekeys, noted.rekeys)
+    head_knows_more = lineage.has_more(noted.rekeys, board.rekeys)
+    if noted.generation < board.generation and not head_knows_more:
         return
-    if board.rekeyed > noted.rekeyed or (noted.generation < board.generation):
-        # Each history has shut out the board, and they may have given out the same keys since.
-        revoked = board.revoked if board.rekeyed > noted.rekeyed else noted.revoked
-        fleet.change(site, board.node, term=max(board.term, noted.term))
-        generation = max(board.generation, noted.generation) + 1
-        upkeep.rekey(site, board.node, generation=generation, revoked=revoked, flashed=None, unique_id=None)
+    if site_knows_more or noted.generation < board.generation:
+        # Each history has shut out the board, so either may have meant the other's.
+        generation, term = max(board.generation, noted.generation), max(board.term, noted.term)
+        rekeys = lineage.joined(board.rekeys, noted.rekeys)
+        fleet.change(site, board.node, generation=generation, term=term, rekeys=rekeys)
+        revoked = board.revoked if site_knows_more else noted.revoked
+        upkeep.rekey(site, board.node, revoked=revoked, flashed=None, unique_id=None)
         return
-    is_other = noted.generation > board.generation or noted.rekeyed > board.rekeyed
+    is_other = noted.generation > board.generation or head_knows_more
     if noted.generation > board.generation or (is_other and noted.revoked):
         upkeep.shut_out(site, board, {"generation": noted.generation, "revoked": noted.revoked})
     if is_other:
-        fleet.change(site, board.node, rekeyed=noted.rekeyed, revoked=noted.revoked)
+        fleet.change(site, board.node, rekeys=noted.rekeys, revoked=noted.revoked)
     if is_other or noted.flashes > board.flashes:
         _take_flash(site, board, noted)
     if noted.life > board.life:
@@ -85,11 +89,15 @@ def _merge(site: Site, noted: Noted, teller: int) -> None:
 
 def _merge_place(site: Site, member: Board, noted: Noted, teller: int) -> None:
     assert noted.head
-    if noted.moved > member.moved or not member.head:
+    head_knows_more = lineage.has_more(noted.moves, member.moves)
+    moves = lineage.joined(member.moves, noted.moves)
+    if not member.head or (head_knows_more and not lineage.has_more(member.moves, noted.moves)):
         term = noted.term if noted.term > member.term or not member.head else member.term + 1
-        upkeep.assign(site, member, noted.head, term, noted.moved)
+        upkeep.assign(site, member, noted.head, term, noted.moves)
     elif noted.term > member.term or (noted.term == member.term and noted.head != member.head):
-        upkeep.assign(site, member, member.head, noted.term + (noted.head != member.head), member.moved)
+        upkeep.assign(site, member, member.head, noted.term + (noted.head != member.head), moves)
+    elif head_knows_more:
+        upkeep.assign(site, member, member.head, member.term, moves)
     if fleet.get(site, member.node).head != teller:
         upkeep.note_departure(site, teller, member.node)
 

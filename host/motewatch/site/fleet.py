@@ -39,8 +39,8 @@ class Board:
     flashes: int
     last_model: int | None
     life: int
-    rekeyed: float
-    moved: float
+    rekeys: str
+    moves: str
     was_heard: bool
     roster_check: int | None
 

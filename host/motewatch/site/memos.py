@@ -37,8 +37,8 @@ class Noted(Flash):
     generation: int = Count
     term: int = Count
     life: int = Count
-    rekeyed: float
-    moved: float
+    rekeys: str
+    moves: str
     revoked: float | None
     collects: bool  # it was flashed with no model
 

@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from motewatch.errors import UserError
-from motewatch.site import Site, alerts, fleet, rollouts
+from motewatch.site import Site, alerts, fleet, lineage, rollouts
 from motewatch.site.fleet import Board
 
 MEMBER_LIMIT = 250  # for one head
@@ -22,15 +22,15 @@ def move(site: Site, node: int, head: int, is_being_flashed: bool = False) -> No
             raise UserError(f"Head {head} already has {MEMBER_LIMIT} members, which is the limit.")
         if member.flashed and target.flashed and not is_being_flashed:
             _follow_radio(site, member, target)
-        assign(site, member, head, member.term + 1, _later_than(member.moved))
+        assign(site, member, head, member.term + 1, lineage.extended(member.moves))
 
 
-def assign(site: Site, member: Board, head: int, term: int, moved: float) -> None:
+def assign(site: Site, member: Board, head: int, term: int, moves: str) -> None:
     if member.head and member.head != head:
         note_departure(site, member.head, member.node)
         alerts.note_move(site, member.node, member.head)
     site.db.execute("DELETE FROM departures WHERE head = ? AND node = ?", (head, member.node))
-    fleet.change(site, member.node, head=head, term=term, moved=moved)
+    fleet.change(site, member.node, head=head, term=term, moves=moves)
     renew_rosters(site, member.node)
 
 
@@ -56,9 +56,9 @@ def rekey(site: Site, node: int, **fields: Any) -> None:
     with site.transaction() as db:
         board = fleet.get(site, node)
         new = {
-            "generation": board.generation + 1,
+            "generation": lineage.next_generation(board.role, board.generation),
             "life": board.life + 1,
-            "rekeyed": _later_than(board.rekeyed),
+            "rekeys": lineage.extended(board.rekeys),
         }
         db.execute("UPDATE boards SET term = term + 1 WHERE node = ?1 OR head = ?1", (node,))
         shut_out(site, board, new | fields)
@@ -103,7 +103,3 @@ def renew_rosters(site: Site, member: int) -> None:
         " (SELECT head FROM boards WHERE node = ?1 UNION SELECT head FROM departures WHERE node = ?1)",
         (member,),
     )
-
-
-def _later_than(earlier: float) -> float:
-    return max(time.time(), earlier + 1)

@@ -9,9 +9,9 @@ ALTER TABLE boards ADD COLUMN flashes INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE boards ADD COLUMN last_model INTEGER;
 -- Rises when what a head has learnt of the node no longer holds.
 ALTER TABLE boards ADD COLUMN life INTEGER NOT NULL DEFAULT 1;
--- When it was last shut out, and last moved. They tell a restored site which of two histories is the later.
-ALTER TABLE boards ADD COLUMN rekeyed REAL NOT NULL DEFAULT 0;
-ALTER TABLE boards ADD COLUMN moved REAL NOT NULL DEFAULT 0;
+-- The lineages of its changes of keys and of its moves, by which a restored site orders two histories.
+ALTER TABLE boards ADD COLUMN rekeys TEXT NOT NULL DEFAULT '';
+ALTER TABLE boards ADD COLUMN moves TEXT NOT NULL DEFAULT '';
 -- Whether any head has heard a member.
 ALTER TABLE boards ADD COLUMN was_heard INTEGER NOT NULL DEFAULT 0;
 -- The check of the last roster that the site gave to a head, or read from it.
