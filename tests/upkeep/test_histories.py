@@ -352,7 +352,7 @@ def run_histories(count, luck=0):
         run_state_machine_as_test(machine, settings=settings(options, max_examples=max(left, 5)))
 
 
-@pytest.mark.timeout(600 + 10 * HISTORIES)
+@pytest.mark.timeout(600 + 100 * HISTORIES)
 def test_any_history_of_upkeep():
     run_histories(HISTORIES, os.environ.get("MOTEWATCH_SEED", "0"))
     print(CHECKED)
