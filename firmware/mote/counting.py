@@ -39,7 +39,8 @@ MOST_EVIDENCE = const(16)
 _DENSE = const(12)
 _LIKELY = const(128)  # margins, in 256ths
 _SURE = const(248)
-# It also adds up to 32 slow points, so a node that attacks in over one round of 33 is named in the end.
+# It also adds 17 to 32 slow points, so a node that surely attacks in over one round of 33 is named in the end.
+_LEAST_SLOW = const(17)
 _SLOW_ALERT_AT = const(96)
 _MOST_SLOW = const(127)
 _SLOW_KEPT = const(48)  # at most, once an alert has ended: one more mistake must not raise it again
@@ -107,7 +108,7 @@ def _acquit(numbers: ptr32, at: int) -> None:
 def _accuse(numbers: ptr32, at: int, verdict: int, margin: int) -> int:
     state = numbers[at + EVIDENCE]
     fast = (state & 255) + (4 if margin >= _SURE else 3 if margin >= _LIKELY else 1)
-    slow = (state >> 8 & 255) + 1 + (margin >> 3)
+    slow = (state >> 8 & 255) + _LEAST_SLOW + (margin >> 4)
     lead = state >> 16 & 255
     flags = state >> 24 << 24
     named = numbers[at + VERDICTS] & 255

@@ -78,7 +78,8 @@ class MoteClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The int8 scores, in the order of `classes_`, scaled to sum to 1."""
-        chances = probabilities(self._scores(X)).astype(np.float64) + 1e-9
+        scores = self._scores(X)
+        chances = probabilities(self.model_, scores).astype(np.float64) + 1e-9
         by_name = dict(zip(self.model_.classes, chances.T, strict=True))
         known = np.column_stack(
             [by_name.get(_class_name(label), np.zeros(len(chances))) for label in self.classes_]

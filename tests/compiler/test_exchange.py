@@ -13,6 +13,7 @@ from motequant.encoding import Curve, OneHot, encode
 from motequant.tflite import read
 from motewatch.boards import find_board
 from motewatch.errors import UserError
+from motewatch.evaluation.verdicts import verdict_frame
 from motewatch.exchange.adopt import adopt
 from motewatch.exchange.c_header import c_header
 from motewatch.exchange.conversion import Choices, convert
@@ -82,6 +83,17 @@ def test_an_adopted_network_rounds_inputs_as_its_own_scale_does(scale, zero):
 def test_wrong_names_are_refused(columns, classes, message):
     with pytest.raises(UserError, match=message):
         adopt(passing_through(), list(columns), list(classes))
+
+
+@pytest.mark.parametrize(
+    ("scale", "zero", "record", "chances"),
+    [(0.1, 5, [0, 0, 0.7], [0.25, 0.25, 0.5]), (1 / 256, -128, [0.25, 0, 0.75], [0.25, 0, 0.75])],
+    ids=["logits", "probabilities"],
+)
+def test_an_adopted_networks_confidences_are_probabilities(scale, zero, record, chances):
+    model = adopt(passing_through(scale, zero), list("abc"), list("xyz"))
+    verdicts = verdict_frame(model, model.scores(np.float32([record])))
+    assert verdicts.select("p_x", "p_y", "p_z").row(0) == pytest.approx(chances, abs=0.005)
 
 
 def test_the_command_finds_how_a_tflite_files_inputs_were_scaled(tmp_path, data):

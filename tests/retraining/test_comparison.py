@@ -39,6 +39,12 @@ def test_what_counts_as_worse(errors, is_strict, worse):
     assert [row["name"] for row in comparison.to_json()["classes"] if row["worse"]] == worse
 
 
+@pytest.mark.parametrize(("missed", "is_better"), [(40, False), (39, False), (45, False), (5, True)])
+def test_only_a_sure_gain_counts_as_better(missed, is_better):
+    deployed, candidate = model_that_errs(attack_as=(0, 40)), model_that_errs(attack_as=(0, missed))
+    assert Comparison("old", ROWS, deployed, candidate, False, False).is_better == is_better
+
+
 def test_a_batch_against_many_sure_verdicts_is_in_doubt():
     rows = ROWS[np.arange(300)]
     labels = np.array(["Grayhole"] * 45 + ["Normal"] * 150 + ["Grayhole"] * 5 + ["Sybil"] * 100)

@@ -1,3 +1,4 @@
+import copy
 import json
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ import pytest
 from motewatch.errors import UserError
 from motewatch.evaluation.metrics import measure
 from motewatch.jobs import retrainer
-from motewatch.retraining import report
+from motewatch.retraining import candidate, report
 from motewatch.retraining.candidate import Choices, retrain
 from motewatch.retraining.training_set import Sources, gather
 from motewatch.simulator import ATTACKS, Attack, Settings, layout
@@ -95,6 +96,14 @@ def test_a_poisoned_batch_is_not_promoted_and_is_named(deployed, stream_of, pois
     labels.undo(site, batch)
     assert retrain(site)["promoted"]
     assert [(site.folder / kept["data"]).exists() for kept in listing(site)[:2]] == [True, True]
+
+
+def test_a_candidate_that_is_better_nowhere_is_not_promoted(deployed, stream_of, monkeypatch):
+    label_stream(deployed, stream_of(rounds=60))
+    same = copy.deepcopy(catalog.get_model(deployed.site, 1))
+    monkeypatch.setattr(candidate, "_train", lambda *arguments: same)
+    version = retrain(deployed.site, Sources(deployed.data))
+    assert not version["promoted"] and "not surely better" in version["reasons"][0]
 
 
 def test_from_no_model_by_drills_and_then_a_batch_that_rewrites_them(collecting, stream_of):

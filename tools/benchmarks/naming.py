@@ -18,6 +18,9 @@ from motewatch.training import Options, train_model
 _FOLDS = 5
 _VALIDATION = 2  # the head's thresholds were chosen on so many folds, the first
 _GROUPS = {"Never": 0, "1": 1, "2": 2, "3 to 5": 3, "6 or more": 6}
+# A LEACH head advertises once a round. Some runs label nodes Normal that do so many times, as their flooders do.
+_QUIET = "Never, and never advertises twice"
+_ADVERTS = [column.name for column in COLUMNS].index("ADV_S")
 
 
 def _named(model: Model, scores: NDArray[np.int8], nodes: NDArray[np.int64]) -> set[int]:
@@ -45,10 +48,12 @@ def naming(shared: Path) -> None:
             named = _named(model, model.scores(rows.records), rows.nodes)
             attacks = Counter(rows.nodes[rows.truth != "Normal"].tolist())
             framed[run] = len(named - set(attacks))
+            flooding = set(rows.nodes[rows.records[:, _ADVERTS] > 1].tolist())
             for node in set(rows.nodes.tolist()):
                 group = [name for name, least in _GROUPS.items() if attacks[node] >= least][-1]
                 for part in ("Validation" if fold < _VALIDATION else "Test", "All"):
                     nodes[group, part, node in named] += 1
+                    nodes[_QUIET, part, node in named] += group == "Never" and node not in flooding
 
     def share(group: str, part: str) -> str:
         named, total = nodes[group, part, True], nodes[group, part, True] + nodes[group, part, False]
@@ -56,7 +61,7 @@ def naming(shared: Path) -> None:
 
     parts = ("Validation", "Test", "All")
     print_head("Nodes named", "Rounds in which it attacks", *(f"{part} runs" for part in parts))
-    for group in _GROUPS:
+    for group in (_QUIET, *_GROUPS):
         print_row(group, *(share(group, part) for part in parts))
     print("\nHonest nodes named, by run:", dict((+framed).most_common()))
 

@@ -7,7 +7,11 @@ from numpy.typing import NDArray
 from motewatch.models import Model
 
 
-def probabilities(scores: NDArray[np.int8]) -> NDArray[np.float32]:
+def probabilities(model: Model, scores: NDArray[np.int8]) -> NDArray[np.float32]:
+    if model.logit_step:
+        from scipy.special import softmax
+
+        return softmax(scores * np.float32(model.logit_step), axis=1)
     return (scores.astype(np.float32) + np.float32(128)) / np.float32(256)
 
 
@@ -19,7 +23,7 @@ def margins(scores: NDArray[np.int8]) -> NDArray[np.int16]:
 
 def verdict_frame(model: Model, scores: NDArray[np.int8], beside: pl.DataFrame | None = None) -> pl.DataFrame:
     """For each row: the `prediction`, its `confidence`, and `p_<class>` for every class, after `beside`."""
-    chances = probabilities(scores)
+    chances = probabilities(model, scores)
     verdicts = pl.DataFrame(
         {
             "prediction": pl.Series(model.classes).gather(scores.argmax(axis=1)),

@@ -29,10 +29,14 @@ class Model(Protocol):
     def training(self) -> dict[str, Any]:
         """How the model was trained, as JSON values."""
 
-    def scores(self, records: Records) -> NDArray[np.int8]:
-        """One score a class, byte for byte as on a board: a probability is (score + 128) / 256.
+    @property
+    def logit_step(self) -> float | None:
+        """What one step of a score is worth, if the scores are logits."""
 
-        The verdict is the first of the highest.
+    def scores(self, records: Records) -> NDArray[np.int8]:
+        """One score a class, byte for byte as on a board. The verdict is the first of the highest.
+
+        Unless they are logits, a probability is (score + 128) / 256.
         """
 
     def board_sources(self, arch: str, backend: str | None = None) -> Iterator[tuple[str, str]]:

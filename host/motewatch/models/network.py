@@ -77,6 +77,12 @@ class NetworkModel:
     def program(self) -> motequant.Program:
         return motequant.lower(tflite.read(self.network), self.encoding)
 
+    @cached_property
+    def logit_step(self) -> float | None:
+        output = tflite.read(self.network).outputs[0]
+        is_probability = output.zero_point == -128 and round(1 / output.scale) in (255, 256)
+        return None if is_probability else float(output.scale)
+
     def check(self) -> None:
         outputs = self.scores(np.zeros((1, len(self.columns)), np.float32)).shape[1]
         if outputs != len(self.classes):

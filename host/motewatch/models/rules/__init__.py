@@ -28,6 +28,7 @@ class RuleModel:
         self.columns: tuple[Column, ...] = file.columns
         self.classes = file.classes
         self.normal_class = file.normal_class
+        self.logit_step = None
         self.training = cast(dict[str, Any], file.training)
         self.rules = file.rules
         self._projection = classifier.Projection(file.rules, file.classifier.weights, file.columns)
