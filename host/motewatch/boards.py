@@ -19,6 +19,7 @@ _STAND_INS = {
     "armv7emsp": "qemu-m4",
     "armv7emdp": "qemu-m4",
     "rv32imc": "qemu-rv32",
+    "xtensawin": "qemu-xtensa",
 }
 
 

@@ -13,7 +13,7 @@ from motewatch.site import Site
 from motewatch.terminal import printable
 
 app = typer.Typer()
-QEMU_BOARDS = "qemu-m0, qemu-m3, qemu-m4 or qemu-rv32."
+QEMU_BOARDS = "qemu-m0, qemu-m3, qemu-m4, qemu-rv32 or qemu-xtensa."
 
 
 @app.command()

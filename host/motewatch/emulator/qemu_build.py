@@ -8,8 +8,9 @@ from pathlib import Path
 
 from motewatch import boards
 from motewatch.emulator.source import fingerprint, micropython_source
-from motewatch.emulator.targets import QemuTarget
+from motewatch.emulator.targets import XTENSA, QemuTarget
 from motewatch.emulator.tools import cached, require, run_tool
+from motewatch.emulator.xtensa_compiler import compiler_folder
 
 BOARD_LAYER = boards.FOLDER / "qemu"
 
@@ -25,8 +26,11 @@ def _build(target: QemuTarget, source: Path | None, work: Path) -> Path:
     # make cannot take spaces in paths, so everything is reached by a relative one.
     (work / "micropython").symlink_to((source or micropython_source()).resolve())
     layer = shutil.copytree(BOARD_LAYER, work / "board")
+    make = ["make", f"-j{os.cpu_count()}", "MPY=../micropython", f"CPU={target.cpu}", "BUILD=build"]
+    if target is XTENSA:
+        (work / "compiler").symlink_to(compiler_folder(layer / "xtensa_core.c"))
+        make.append("CROSS_COMPILE=../compiler/bin/")
     print(f"Building MicroPython for qemu-{target.cpu}, once. This takes about 20 s.", file=sys.stderr)
-    command = ["make", f"-j{os.cpu_count()}", "MPY=../micropython", f"CPU={target.cpu}", "BUILD=build"]
     advice = f"It needs MicroPython 1.25 and these packages: {target.packages}"
-    run_tool(command, layer, f"Could not build the emulator. {advice}")
+    run_tool(make, layer, f"Could not build the emulator. {advice}")
     return layer / "build/firmware.elf"

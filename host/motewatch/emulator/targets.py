@@ -31,6 +31,15 @@ def _cortex(cpu: str, arch: str, machine: str) -> QemuTarget:
     )
 
 
+XTENSA = QemuTarget(
+    arch="xtensawin",
+    program="qemu-system-xtensa",
+    build_tools=("gcc", "make", "dpkg-deb"),  # xtensa_compiler.py makes the cross compiler
+    packages="make gcc libc6-dev qemu-system-misc",
+    cpu="xtensa",
+    options="-machine virt -serial none -cpu de212 -m 16M -device loader,cpu-num=0,file={image} "
+    "-device nvme,addr=1,serial=0,pmrdev=storage -device pci-serial,addr=2,chardev=bell",
+)
 PICO = Target(
     arch="armv6m",
     program="node",
@@ -50,6 +59,7 @@ TARGETS: dict[str, Target] = {
         options="-machine virt,memory-backend=storage -serial chardev:bell -cpu sifive-e31 -m 16M "
         "-bios none -device loader,cpu-num=0,file={image}",
     ),
+    "qemu-xtensa": XTENSA,
     "rp2040": PICO,
 }
 
