@@ -181,6 +181,8 @@ class RandomNetwork(Writer):
         return self.add("ADD", [value, other], output, "Add", fusedActivationFunction=self.activation())
 
     def softmax(self, value):
+        if value.shape[-1] > 511:  # TFLite Micro aborts, and we refuse it
+            return value
         output = self.tensor(value.shape, 1 / 256, -128)
         return self.add("SOFTMAX", [value], output, "Softmax", beta=self.pick(1.0, 1.0, 0.1, 7.0, 300.0))
 
@@ -237,13 +239,15 @@ class RandomNetwork(Writer):
             state = self.add("TANH", [total], self.like(state, state.shape))
         return self.reshape(state, (1, 1, units))
 
-    def write(self):
+    def write(self, is_wide=False):
         shape = self.pick((1, 1, self.between(1, 40)), (1, self.between(2, 16), self.between(1, 4)))
+        if is_wide:
+            shape = self.pick((1, 1, self.between(130, 600)), (1, self.between(35, 70), self.between(4, 8)))
         value = source = self.tensor(shape, self.scale(), self.zero())
         layers = [self.dense] * 4 + [self.convolution] * 3
         layers += [self.pool, self.curve, self.curve, self.sum, self.softmax, self.rearrange, self.recurrent]
         for _ in range(self.between(1, 4)):
-            if math.prod(value.shape) <= 200:
+            if math.prod(value.shape) <= (1200 if is_wide else 200):
                 value = self.pick(*layers)(value)
         return self.finish(source, self.softmax(value) if self.pick(0, 0, 0, 1) else value), math.prod(shape)
 
@@ -268,10 +272,10 @@ def inputs(size, count, seed=0):
 
 
 @cache
-def case(seed):
+def case(seed, is_wide=False):
     """A file, its input rows, and TFLite Micro's outputs. A graph that saturates proves little, so is redrawn."""
     for attempt in range(3):
-        data, size = RandomNetwork([seed, attempt]).write()
+        data, size = RandomNetwork([seed, attempt]).write(is_wide)
         rows = inputs(size, 24, seed)
         outputs = tflite_micro(data, rows)
         if is_lively(outputs):

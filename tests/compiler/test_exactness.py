@@ -11,7 +11,6 @@ from motequant.board.viper.softmax import TIE_MARGIN
 from motequant.encoding import Curve, OneHot, encode
 from motequant.fixedpoint import one_over_one_plus
 from motequant.lowering import OPERATORS
-from motequant.mpy import cross_compile
 from motequant.tflite import read
 from motewatch.emulator import Emulator
 from motewatch.profiling.bench import Bench
@@ -26,6 +25,7 @@ TARGETS = [
     ("qemu-rv32", "viper"),
     ("qemu-m4", "bytecode"),
 ]
+XTENSA = pytest.param("qemu-xtensa", "viper", marks=pytest.mark.slow)
 HOST_GRAPHS, BOARD_GRAPHS = 500 * EFFORT, 15 * EFFORT
 
 
@@ -101,6 +101,32 @@ def test_boards_on_random_graphs(board, backend):
             check(lower(read(data)), rows, expected, f"graph {seed}")
 
 
+@pytest.mark.slow
+def test_xtensa_on_random_graphs():
+    with checker("qemu-xtensa", "viper") as check:
+        for seed in range(4 * BOARD_GRAPHS):
+            data, rows, expected = case(seed)
+            check(lower(read(data)), rows, expected, f"graph {seed}")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("board", "backend", "count"),
+    [
+        ("qemu-xtensa", "viper", 30),
+        ("qemu-m0", "viper", 6),
+        ("qemu-m0", "thumb", 6),
+        ("qemu-rv32", "viper", 6),
+    ],
+)
+def test_boards_on_wide_random_graphs(board, backend, count):
+    """Their offsets and their counts of locals pass what one instruction can hold."""
+    with checker(board, backend) as check:
+        for seed in range(count * EFFORT):
+            data, rows, expected = case(seed, is_wide=True)
+            check(lower(read(data)), rows, expected, f"wide graph {seed}")
+
+
 def awkward_floats(random, count):
     special = [0, -0.0, np.nan, -np.nan, np.inf, -np.inf, 1e-45, -1e-45, 3e-45, 3.4e38, -3.4e38, 1, 2]
     bits = random.integers(0, 2**32, count, np.uint32).view(np.float32)
@@ -109,7 +135,7 @@ def awkward_floats(random, count):
     )
 
 
-@pytest.mark.parametrize(("board", "backend"), TARGETS)
+@pytest.mark.parametrize(("board", "backend"), [*TARGETS, XTENSA])
 def test_boards_encode_as_the_host_does(board, backend):
     random, encoding, cells = np.random.default_rng(1), [], [np.uint32([0x7FFFFFFF, 0xFFFFFFFF, 0xFF800001])]
     for _ in range(24):
@@ -161,7 +187,7 @@ def test_the_reciprocal_is_well_within_the_tie_margin():
     assert (error * 2**31 + rounding + 4) / 4 < TIE_MARGIN
 
 
-@pytest.mark.parametrize(("board", "backend"), TARGETS[:1] + TARGETS[2:5:2])
+@pytest.mark.parametrize(("board", "backend"), [*TARGETS[:1], *TARGETS[2:5:2], XTENSA])
 def test_a_network_too_large_for_the_stack_and_for_short_jumps(board, backend):
     random, writer = np.random.default_rng(0), Writer()
     value = source = writer.tensor((1, 1100), 0.02, -128)
@@ -175,12 +201,3 @@ def test_a_network_too_large_for_the_stack_and_for_short_jumps(board, backend):
     data, rows = writer.finish(source, value), inputs(1100, 8)
     with checker(board, backend) as check:
         check(lower(read(data)), rows, tflite_micro(data, rows))
-
-
-def test_xtensa_code_compiles():
-    """Nothing here can run it. It is the source that the RISC-V board runs."""
-    for seed in range(8):
-        program = lower(read(case(seed)[0]))
-        sources = list(board_sources(program, "xtensawin", "viper"))
-        assert sources == list(board_sources(program, "rv32imc", "viper"))
-        assert cross_compile(sources[0][1], "model", "xtensawin")[:1] == b"M"

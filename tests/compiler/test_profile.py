@@ -58,11 +58,15 @@ def test_json_has_tflite_micros_outputs_and_layers_that_add_up(tmp_path):
     assert "# dense 12 to 40" in source.read_text()
 
 
-def test_a_board_with_no_emulator_says_so_and_a_model_brings_its_encoding(tmp_path):
+@pytest.mark.parametrize(
+    ("board", "emulator"),
+    [("esp32-c3", "qemu-rv32"), pytest.param("esp32", "qemu-xtensa", marks=pytest.mark.slow)],
+)
+def test_an_esp32s_own_code_runs_and_a_model_brings_its_encoding(tmp_path, board, emulator):
     model = tmp_path / "model.tflite"
     model.write_bytes(adopt(network(), list("abcdefghijkl"), ["x", "y", "z"]).to_bytes())
-    text = motewatch("profile", model, "--board", "esp32", "--rows", 5).stdout
-    assert all(part in text for part in ("viper", "stand-in", "not measured", "encode 12 numbers"))
+    text = motewatch("profile", model, "--board", board, "--rows", 5).stdout
+    assert all(part in text for part in ("viper", f"on {emulator}.", "not measured", "encode 12 numbers"))
 
 
 def test_the_bench_notices_an_allocation():

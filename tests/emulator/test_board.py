@@ -1,4 +1,4 @@
-"""What a program sees on an emulated board, on both processor families."""
+"""What a program sees on an emulated board, on each family of processor."""
 
 import hashlib
 import random
@@ -10,13 +10,13 @@ import serial
 from motequant.mpy import ARCHITECTURES, cross_compile
 from motewatch.boards import identify
 from motewatch.emulator import Emulator, count_instructions
-from motewatch.emulator.targets import TARGETS
 from motewatch.repl import BoardError, Repl
 
 IMPORTS = "import emulator, machine, os, select, sys, time\n"
+XTENSA = pytest.param("qemu-xtensa", marks=pytest.mark.slow)
 
 
-@pytest.fixture(params=["qemu-m0", "qemu-rv32"])
+@pytest.fixture(params=["qemu-m0", "qemu-rv32", XTENSA])
 def board(request):
     with Emulator(request.param, uarts=2) as board:
         yield board
@@ -39,7 +39,7 @@ def run_until_reset(repl, code):
     repl.interrupt()
 
 
-@pytest.mark.parametrize("name", [name for name in TARGETS if name.startswith("qemu")])
+@pytest.mark.parametrize("name", ["qemu-m0", "qemu-m3", "qemu-m4", "qemu-rv32", XTENSA])
 def test_runs_viper_for_the_architecture_it_reports(name):
     source = "@micropython.viper\ndef square(x: int) -> int:\n return x * x"
     with Emulator(name) as board, Repl(board.port) as repl:
@@ -141,15 +141,31 @@ def test_printing_with_no_reader_does_not_hang(board, repl):
     assert board.wait_for_power_cut(60)
 
 
-def test_a_bad_address_is_reported(repl):
+def test_a_bad_address_is_reported(board, repl):
     with pytest.raises(BoardError, match="CPU fault"):
-        repl.exec("machine.mem32[0x70000000 if 'Cortex' in sys.implementation._machine else 0x8000000]")
+        repl.exec(f"machine.mem32[{0x8000000 if board.arch == 'rv32imc' else 0x70000000}]")
 
 
-def test_cortex_m0_faults_on_unaligned_access():
+@pytest.mark.parametrize("name", ["qemu-m0", XTENSA])
+def test_unaligned_access_faults(name):
     load = "@micropython.viper\ndef load(b) -> int:\n return ptr32(int(ptr8(b)) + 1)[0]\nload(bytearray(8))"
-    with Emulator("qemu-m0") as board, Repl(board.port) as repl, pytest.raises(BoardError, match="CPU fault"):
+    with Emulator(name) as board, Repl(board.port) as repl, pytest.raises(BoardError, match="CPU fault"):
         repl.exec(load)
+
+
+def test_deep_calls_survive_collections_and_exceptions(repl):
+    """On Xtensa these spill the register windows, and each call then moves the stack pointer."""
+    repl.exec(
+        "import gc\n"
+        "def dive(depth):\n"
+        " mine = [depth] * 3\n"
+        " if not depth: gc.collect(); [bytearray(40) for _ in range(200)]; raise KeyError\n"
+        " try: below = dive(depth - 1)\n"
+        " except KeyError: below = 0\n"
+        " return below + sum(mine) + len('{}{}'.format(*mine))"
+    )
+    expected = sum(3 * depth + 2 * len(str(depth)) for depth in range(1, 16))
+    assert value(repl, "{dive(15) for _ in range(50)}") == {expected}
 
 
 def test_pins_and_randomness(repl):

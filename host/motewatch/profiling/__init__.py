@@ -22,7 +22,6 @@ CYCLES_AN_INSTRUCTION = 1.6
 LAYER_ROWS = 32
 LAYER_BUDGET = 50_000_000  # instructions
 ROOMY_HEAP_KB = 1024  # so that measuring never competes with what is measured
-XTENSA_STAND_IN = "qemu-rv32"
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,8 @@ def profile(
     subject: Subject, board: BoardType, backend: str | None = None, heap_kb: int | None = None
 ) -> Profile:
     """Measure the fastest build that fits. Its outputs must equal the host's, or this raises."""
-    ran_on = board.emulated_by or XTENSA_STAND_IN
+    if (ran_on := board.emulated_by) is None:
+        raise UserError(f"No emulator runs the code of {board.title}, so it cannot be profiled.")
     heap_kb = heap_kb or (ROOMY_HEAP_KB if board.name == ran_on else board.ram_kb or 256) * 3 // 4
     candidates = _candidates(subject, board.arch, backend)
     first = next(candidates)  # so that a refusal comes before any emulator is built

@@ -33,7 +33,6 @@ def profile_text(profile: Profile) -> str:
     lines = [
         f"{board.title}: {profile.description}",
         f"Ran {facts['rows']:,} rows ({profile.inputs}) on {profile.ran_on}. Every output equals the host's.",
-        *([] if board.emulated_by else ["This board has no emulator, so counts and heap are a stand-in's."]),
         "",
         f"Instructions  {facts['instructions']:,.0f} an inference, the call included; "
         f"the worst, row {facts['worst_row']}, takes {facts['worst_instructions']:,}",
@@ -41,6 +40,11 @@ def profile_text(profile: Profile) -> str:
         f"Code          {profile.code_bytes:,} B",
         f"Heap          {facts['heap_bytes']:,} B, and at most {facts['peak_heap_bytes']:,} B while loading; "
         f"{profile.runs.allocated_bytes} B allocated an inference",
+        *(
+            ["              An ESP32 keeps native code outside the heap."]
+            if board.arch == "xtensawin"
+            else []
+        ),
     ]
     # The steps of a recurrent layer share a name, and so a line.
     costs: dict[str, list[float]] = {}

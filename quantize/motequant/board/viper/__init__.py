@@ -1,5 +1,6 @@
 """Modules in viper, for boards with no inline assembler, and in bytecode, for those with no native code."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,16 +16,20 @@ from motequant.board.viper.routines import routines
 from motequant.board.viper.softmax import EXACT_LEVEL
 from motequant.board.viper.unrolled import chain
 from motequant.program import Dense
+from motequant.xtensa_faults import MOST_LOCALS
 
 ALLOWANCE = 28 * 1024
 ARGUMENTS = ("source", "other", "target", "weights", "constants")
 BYTES_A_LINE = 24
 FIXED_SIZE = 1000  # about what any module takes
+SPARE_LOCALS = 8  # for the arguments, the setup and a probe
 SCHEDULE_SIZE = 400  # about the bytes that a loop over calls adds
 
 
 def native_modules(plan: Plan, arch: str) -> Iterator[Build]:
-    return _modules(plan, Dialect(native=True))
+    # On Xtensa, and on a Cortex-M too, viper reaches only 256 words of a function's frame.
+    dialect = Dialect(native=True, most_locals=math.inf if arch == "rv32imc" else MOST_LOCALS - SPARE_LOCALS)
+    return (build for build in _modules(plan, dialect) if dialect.has_room_for(build.source(Probe.NONE)))
 
 
 def bytecode_modules(plan: Plan, arch: str) -> Iterator[Build]:
@@ -67,7 +72,8 @@ class _Module:
         body = self._scheduled() if repeated > SCHEDULE_SIZE else self._in_line()
         if self.dialect.native and not re.search(r"memory\b(?!\[\d+\])", body):
             # With no loops left, memory can be locals, which spares finding a global on every call.
-            body = re.sub(r"memory\[(\d+)\]", r"cell\1", body)
+            in_cells = re.sub(r"memory\[(\d+)\]", r"cell\1", body)
+            body = in_cells if self.dialect.has_room_for(in_cells) else body
         if self.count_down:
             body = f"layers = scores[0] | scores[1] << 8\n{body}"
         uses = set(re.findall(r"\w+", re.sub("#.*", "", body)))

@@ -5,6 +5,7 @@ Routines read `data` (constant bytes) and `words` (constant integers) from the o
 or more, so no value here gets that large.
 """
 
+import math
 import re
 from dataclasses import dataclass
 from textwrap import dedent, indent
@@ -24,10 +25,15 @@ OPERAND = re.compile(r"\b(?!int\b|ptr8\b)\w+")
 @dataclass(frozen=True)
 class Dialect:
     native: bool
+    most_locals: float = math.inf
 
     @property
     def sum_limit(self) -> int:
         return (1 << 20 if self.native else 1 << 19) - 1
+
+    def has_room_for(self, code: str) -> bool:
+        """Whether one function can hold the locals that `code` sets."""
+        return len(set(re.findall(r"^ *(\w+) = ", code, re.MULTILINE))) <= self.most_locals
 
     def routine(self, code: str, data: ArrayLike = (), words: ArrayLike = (), cost: float = 0) -> Routine:
         tables = (np.asarray(data, np.uint8).tobytes(), np.asarray(words, "<i4").tobytes())
