@@ -10,6 +10,7 @@ from motewatch.errors import UserError
 
 DatabaseError = sqlite3.DatabaseError
 SINK_LOCK = "sink.lock"
+_OLDEST_SQLITE = (3, 35)  # for RETURNING
 _DISK_FAULTS = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN)
 # N.sql takes a database from version N - 1 to N. One that has been released never changes.
 MIGRATIONS = sorted(Path(__file__).with_name("schema").glob("*.sql"), key=lambda path: int(path.stem))
@@ -19,6 +20,7 @@ def connect(path: Path | str) -> sqlite3.Connection:
     db = sqlite3.connect(path, timeout=30, isolation_level=None)
     db.row_factory = sqlite3.Row
     db.execute("PRAGMA synchronous = FULL")  # an acknowledgement means stored durably
+    db.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync leaves it in the drive's cache
     db.execute("PRAGMA foreign_keys = ON")
     return db
 
@@ -42,10 +44,28 @@ def open_existing(path: Path, to_read: bool) -> Callable[[], sqlite3.Connection]
 
 
 def migrate(path: Path) -> None:
+    _check_sqlite()
     with closing(connect(path)) as db:
-        if 0 < _version(db, path) < len(MIGRATIONS):
+        if (version := _version(db, path)) == len(MIGRATIONS):
+            return
+        if version:
             _refuse_beside_a_sink(path)
         _migrate(db, path)
+
+
+def _check_sqlite() -> None:
+    with closing(sqlite3.connect(":memory:")) as db:
+        try:
+            db.execute("SELECT json('1')")  # a build option before 3.38
+            is_usable = sqlite3.sqlite_version_info >= _OLDEST_SQLITE
+        except sqlite3.OperationalError:
+            is_usable = False
+    if not is_usable:
+        raise UserError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and a site needs "
+            f"{'.'.join(map(str, _OLDEST_SQLITE))} or later, with its JSON functions. "
+            "Upgrade SQLite, or use a Python from python.org or conda-forge."
+        )
 
 
 def _refuse_beside_a_sink(path: Path) -> None:
@@ -71,8 +91,6 @@ def explain(error: DatabaseError) -> str:
 
 def _migrate(db: sqlite3.Connection, path: Path) -> None:
     """All the steps are one transaction, so a kill leaves the old version, whole."""
-    if _version(db, path) == len(MIGRATIONS):
-        return
     db.execute("PRAGMA auto_vacuum = INCREMENTAL")
     db.execute("PRAGMA journal_mode = WAL")
     db.execute("BEGIN IMMEDIATE")
