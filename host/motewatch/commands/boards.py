@@ -131,13 +131,19 @@ def replay(
     port: OnePort = None,
     site: SiteFolder = DEFAULT_SITE,
     node: Annotated[str | None, Option(help="The column of node numbers. [default: id or node]")] = None,
-    store: Annotated[bool, Option(help="Count the records, and raise alerts, in the site.")] = True,
+    store: Annotated[
+        bool | None,
+        Option(
+            help="Count the records, and raise alerts, in the site. [default: unless the head has members]"
+        ),
+    ] = None,
 ) -> None:
     """Send records to a flashed head, and write its verdicts."""
     from motewatch.evaluation.verdicts import verdict_frame
     from motewatch.ports import find_port
     from motewatch.sink import replay as replaying
     from motewatch.sink.session import drain, serial_sink, wait_for_heads
+    from motewatch.site import fleet
     from motewatch.tables import read_table, write_table
     from motewatch.training.report import showing_progress
 
@@ -145,6 +151,13 @@ def replay(
     opened, table = Site(site), read_table(data)
     with serial_sink(opened, [port or find_port()]) as sink:
         head = wait_for_heads(sink)[0]
+        if store is None:
+            store = not any(member.flashed for member in fleet.members(opened, head.node))
+            if not store:
+                say(
+                    f"Head {head.node} has members in service, whom these rows could accuse or acquit. "
+                    "So nothing is counted and no alert is raised. Add --store to count them."
+                )
         model = replaying.running_model(opened, head)
         records, nodes = replaying.records_for(opened, head, model, table), replaying.nodes_of(table, node)
         with showing_progress("Replaying") as progress:
@@ -154,5 +167,8 @@ def replay(
         if model:
             write_table(verdict_frame(model, scores), output)
         drain(sink, head)
-    outcome = "judged" if model else "has no model, so there are no verdicts. It collected"
-    say(f"Head {head.node} {outcome} {len(records):,} records.")
+    if model:
+        say(f"Head {head.node} judged {len(records):,} records.")
+    else:
+        collected = len(records) if store else 0
+        say(f"Head {head.node} has no model, so there are no verdicts. It collected {collected:,} records.")
