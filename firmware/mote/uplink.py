@@ -21,6 +21,7 @@ class Uplink:
         self.start = b""  # of the parcel that is on its way, which tells it from all others
         self.first_sequence = 0  # of the frames that carried it; 0 while none is on its way
         self.failures = 0
+        self.stretch = 0  # of the wait, in 256ths, so that two senders that collided do not collide again
         self.sent_at = time.ticks_ms()
 
     def wake(self, radio: Radio) -> None:
@@ -30,8 +31,10 @@ class Uplink:
 
     def poll(self, even_if_empty: bool = False) -> int:
         """Send what is due. Return the milliseconds until the next try."""
-        wait = min(self.retry_ms << min(self.failures // _TRIES_AT_EACH_WAIT, 8), _LONGEST_WAIT_MS)
+        wait = min(self.retry_ms << min(self.failures // _TRIES_AT_EACH_WAIT, 8), _LONGEST_WAIT_MS // 2)
+        wait = max(wait, self.retry_ms)
         if self.first_sequence and not even_if_empty:
+            wait += wait * self.stretch >> 8
             left = wait - time.ticks_diff(time.ticks_ms(), self.sent_at)
             # A new alert does not wait out the pause of a lesser parcel.
             is_overtaken = self.outbox.spool.files[ALERT_LANE] and self.start[:1] != b"\0"
@@ -52,8 +55,8 @@ class Uplink:
         parcel = struct.pack("<I", clock.age) + parcel
         parcel = wire.seal(self.key, UPLOAD, self.node, clock.boot, self.sequence, parcel)
         self.radio.send(parcel)
-        self.sent_at = time.ticks_ms()
-        return wait
+        self.sent_at, self.stretch = time.ticks_ms(), parcel[-1]  # a tag is as good as random
+        return self.retry_ms
 
     def confirm(self, boot: int, sequence: int) -> bool:
         """Take the sink's word that an upload is stored. False if that is old news."""

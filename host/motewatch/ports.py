@@ -5,82 +5,122 @@ import os
 import re
 import sys
 import time
+from contextlib import suppress
 
 import serial
 from serial.tools import list_ports
+from serial.tools.list_ports_common import ListPortInfo
 
 from motewatch.boards import boards_with_usb_id
 from motewatch.errors import UserError
+
+# What a port raises once its device is gone.
+PORT_ERRORS: tuple[type[Exception], ...] = (OSError,)
+if sys.platform != "win32":
+    import termios
+
+    PORT_ERRORS += (termios.error,)  # pyserial lets these through
 
 
 class MissingPort(UserError):
     pass
 
 
+class _BoardSerial(serial.Serial):
+    def close(self) -> None:
+        # An ESP32 board resets if DTR drops while RTS stands, which is the order that Windows chooses.
+        with suppress(*PORT_ERRORS):
+            if self.is_open:
+                self.rts = False
+                self.dtr = False
+        super().close()
+
+
 class Port:
-    """A board's port. A USB board may come back from a reset under another name, and is followed there."""
+    """A board's port. Once opened, it follows that board to another name, and opens no other device."""
 
     def __init__(self, name: str, baudrate: int = 115200) -> None:
         self.name, self.baudrate = name, baudrate
         self._has_opened = False
+        self._changed = 0  # when the device's file was last made or changed
         self._usb_identity: tuple[object, ...] | None = None
 
-    def exists(self) -> bool:
-        try:
-            self.open().close()
-        except MissingPort:
-            return False
-        return True
+    def open(self, patience: float = 0, timeout: float = 0.05, write_timeout: float = 2) -> serial.Serial:
+        """Wait up to `patience` seconds for a port that is gone.
 
-    def open(self, patience: float = 0) -> serial.Serial:
-        """Wait up to `patience` seconds for a port that is gone."""
+        Leave the timeouts as they are afterwards: on Windows each change resets the adapter, and garbles bytes.
+        """
         deadline = time.monotonic() + patience
         while True:
             try:
-                return self._open()
+                return self._open(timeout, write_timeout)
             except UserError:
                 # A port that has just come back may not have its permissions yet.
                 if time.monotonic() >= deadline:
                     raise
                 time.sleep(0.1)
 
-    def _open(self) -> serial.Serial:
-        usb_ports = {(p.vid, p.pid, p.serial_number, p.interface): p.device for p in list_ports.comports()}
-        self.name = usb_ports.get(self._usb_identity, self.name)  # type: ignore[arg-type]
-        if self._has_opened and _is_someones_terminal(self.name):
-            raise MissingPort(f"The emulated board on {self.name} has stopped.")
+    def _open(self, timeout: float, write_timeout: float) -> serial.Serial:
+        usb_ports = {port.device: _usb_identity(port) for port in list_ports.comports() if port.vid}
         try:
-            port = serial.Serial(self.name, self.baudrate, timeout=0.05, write_timeout=2, exclusive=True)
-        except serial.SerialException as error:
+            if self._has_opened:
+                self._find_again(usb_ports)
+            changed = os.stat(self.name).st_ctime_ns if sys.platform == "linux" else 0
+            port = _BoardSerial(
+                self.name, self.baudrate, timeout=timeout, write_timeout=write_timeout, exclusive=True
+            )
+        except PORT_ERRORS as error:
             raise _explain(self.name, error) from None
-        self._has_opened = True
-        for identity, device in usb_ports.items():
-            # Cheap adapters all share one serial number, so only a board's own USB is followed.
-            if device == self.name and len(identity[2] or "") > 6:
-                self._usb_identity = identity
+        self._has_opened, self._changed = True, changed
+        self._usb_identity = _identity_of(self.name, usb_ports)
         return port
 
+    def _find_again(self, usb_ports: dict[str, tuple[object, ...]]) -> None:
+        if self._usb_identity and _identity_of(self.name, usb_ports) != self._usb_identity:
+            names = [name for name, identity in usb_ports.items() if identity == self._usb_identity]
+            if not names:
+                raise MissingPort(f"The board that was on {self.name} is gone. Plug it into the same socket.")
+            self.name = names[0]
+        elif _is_someones_terminal(self.name, self._changed):
+            raise MissingPort(f"The emulated board on {self.name} has stopped.")
 
-def _is_someones_terminal(name: str) -> bool:
-    """Once an emulator stops, the next terminal window takes its port's name."""
-    if not re.fullmatch(r"/dev/(pts/|ttys)\d+", os.path.realpath(name)) or not os.path.exists(name):
+
+def _usb_identity(port: ListPortInfo) -> tuple[object, ...]:
+    """Cheap adapters all share one short serial number, or have none, so their socket tells them apart."""
+    is_unique = len(port.serial_number or "") > 6
+    # After the colon comes the interface, for a device with several ports.
+    socket, _, interface = (port.location or "").partition(":")
+    return port.vid, port.pid, port.serial_number if is_unique else socket, interface
+
+
+def _identity_of(name: str, usb_ports: dict[str, tuple[object, ...]]) -> tuple[object, ...] | None:
+    # Windows takes COM3 in either case, and macOS lists only the `cu.` of each port's two names.
+    spellings = (os.path.realpath(name), name, name.upper(), name.replace("/tty.", "/cu."))
+    return next((usb_ports[spelling] for spelling in spellings if spelling in usb_ports), None)
+
+
+def _is_someones_terminal(name: str, changed: int) -> bool:
+    """Once an emulator stops, the next terminal window or emulator takes its port's name."""
+    if sys.platform == "win32" or not re.fullmatch(r"/dev/(pts/|ttys)\d+", os.path.realpath(name)):
         return False
-    if sys.platform != "win32":
-        import termios
+    made = os.stat(name).st_ctime_ns
+    # A new one is the board's only if a link has been pointed at it since.
+    is_relinked = os.path.islink(name) and os.lstat(name).st_ctime_ns >= made
+    if sys.platform == "linux" and made != changed and not is_relinked:
+        return True
+    # Ctrl-C is a signal in a terminal window, and never on the emulator's ports.
+    with open(os.open(name, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK), "rb") as terminal:
+        return bool(termios.tcgetattr(terminal)[3] & termios.ISIG)
 
-        # Ctrl-C is a signal in a terminal window, and never on the emulator's ports.
-        with open(os.open(name, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK), "rb") as terminal:
-            return bool(termios.tcgetattr(terminal)[3] & termios.ISIG)
-    return False
 
-
-def _explain(name: str, error: serial.SerialException) -> UserError:
+def _explain(name: str, error: Exception) -> UserError:
+    number = getattr(error, "errno", None)
     # On Windows there is no errno, only the text, and a busy port reads as one without permission.
-    if error.errno in (errno.ENOENT, errno.ENXIO, errno.ENODEV) or "FileNotFoundError" in str(error):
+    if number in (errno.ENOENT, errno.ENXIO, errno.ENODEV) or "FileNotFoundError" in str(error):
         return MissingPort(f"There is no port {name}. Check the cable, or leave out --port to search.")
-    if error.errno in (errno.EBUSY, errno.EAGAIN) or "PermissionError" in str(error):
+    if number in (errno.EBUSY, errno.EAGAIN) or "PermissionError" in str(error):
         return UserError(f"{name} is busy. Stop the sink, Thonny or terminal that has it open.")
-    if error.errno in (errno.EACCES, errno.EPERM):
+    if number in (errno.EACCES, errno.EPERM):
         return UserError(f"No permission to use {name}. Join its group (often `dialout`), and log in again.")
     return UserError(f"{name} is not a working serial port: {error}")
 

@@ -3,6 +3,7 @@
 import ast
 import base64
 import hashlib
+import struct
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,12 +14,14 @@ from mpremote.transport import TransportError
 from mpremote.transport_serial import SerialTransport
 
 from motewatch.errors import UserError
-from motewatch.ports import Port
+from motewatch.ports import PORT_ERRORS, Port
 
 _PROMPT = b"raw REPL; CTRL-B to exit\r\n"
 _END = b"\x04"
 _FAULT = b"\nCPU fault "  # an emulated board says this and resets
 _CHUNK_BYTES = 768  # small enough for a crowded heap
+_POLL_SECONDS = 0.002
+_LINK_ERRORS = (TransportError, struct.error, *PORT_ERRORS)  # mpremote unpacks what it reads, however short
 
 _DIGEST = """\
 def _digest(path):
@@ -67,17 +70,16 @@ class Repl:
             raise
 
     def _open(self, patience: float = 0) -> None:
-        self.serial = self._transport.serial = self._port.open(patience)
+        # mpremote blocks for ever on a silent port without timeouts.
+        self.serial = self._transport.serial = self._port.open(patience, self.timeout, self.timeout)
         self.port, self._is_silent = self._port.name, False
-        # mpremote blocks for ever on a silent port without these.
-        self.serial.timeout = self.serial.write_timeout = self.timeout
 
     def restart(self) -> None:
         """Reset the whole board, which then runs main.py. The port is left closed."""
         # A USB board is gone before it can answer.
         with suppress(BoardError):
             self.start("import machine, time\ntime.sleep_ms(50)\nmachine.reset()")
-        self.serial.close()
+        self.close()
         time.sleep(0.2)
 
     def reconnect(self) -> None:
@@ -87,7 +89,7 @@ class Repl:
             try:
                 return self.interrupt()
             except BoardError:  # it may have been the old port, just before it vanished
-                self.serial.close()
+                self.close()
                 if is_last_try:
                     raise
         return None
@@ -158,8 +160,7 @@ class Repl:
 
     def close(self) -> None:
         """Free the port. The board stays as it is."""
-        with suppress(OSError):
-            self._transport.close()
+        self._is_silent = True
         self.serial.close()
 
     def __enter__(self) -> Self:
@@ -177,15 +178,15 @@ class Repl:
 
     def _read_until(self, ending: bytes, timeout: float) -> bytes:
         data, deadline = bytearray(), time.monotonic() + timeout
-        self.serial.timeout = timeout
-        try:
-            while not data.endswith(ending) and time.monotonic() < deadline:
-                data += self.serial.read(1)
-                if data.endswith(_FAULT) and ending == _END:
-                    fault = _text(_FAULT + self.serial.readline()).strip()
-                    raise BoardError(f"The board on {self.port} crashed: {fault}")
-        finally:
-            self.serial.timeout = self.timeout
+        while not data.endswith(ending) and time.monotonic() < deadline:
+            # A read would wait out the port's own timeout, which must stay as it is.
+            if not self.serial.in_waiting:
+                time.sleep(_POLL_SECONDS)
+                continue
+            data += self.serial.read(1)
+            if data.endswith(_FAULT) and ending == _END:
+                fault = _text(_FAULT + self.serial.readline()).strip()
+                raise BoardError(f"The board on {self.port} crashed: {fault}")
         return bytes(data)
 
     def _expect(self, ending: bytes, timeout: float) -> bytes:
@@ -200,8 +201,10 @@ class Repl:
     @contextmanager
     def _link(self) -> Iterator[None]:
         try:
+            if not self.serial.is_open:
+                raise TransportError("its port is closed")
             yield
-        except (TransportError, OSError) as error:
+        except _LINK_ERRORS as error:
             self._is_silent = True
             raise BoardError(f"Lost the board on {self.port}: {error}. Check its cable and power.") from error
 

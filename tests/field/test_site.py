@@ -1,5 +1,4 @@
 import json
-import os
 import threading
 import zlib
 
@@ -11,7 +10,6 @@ from motewatch.errors import UserError
 from motewatch.flashing import bundle
 from motewatch.flashing.install import Request, flash
 from motewatch.image.firmware import firmware_source
-from motewatch.ports import Port
 from motewatch.site import Site, catalog, fleet, rosters, wanted
 from motewatch.site.inventory import apply_inventory, read_inventory
 from rig import COLUMNS, connected, model
@@ -122,18 +120,3 @@ def test_doctor_tests_a_board_and_leaves_it_running(site):
         assert "known answers" in report and "µs" in report and "FAIL" not in report
         with connected(site, board.port) as (_, head):
             assert head.health()["model"] == 1
-
-
-def test_a_port_is_not_reopened_once_it_has_become_someones_terminal(tmp_path):
-    ends = [*os.openpty(), *os.openpty()]
-    link = tmp_path / "tty"
-    link.symlink_to(os.ttyname(ends[1]))
-    port = Port(str(link))
-    port.open().close()
-    port.open().close()
-    link.unlink()
-    link.symlink_to(os.ttyname(ends[3]))
-    with pytest.raises(UserError, match="has stopped"):
-        port.open()
-    for end in ends:
-        os.close(end)

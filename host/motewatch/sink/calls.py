@@ -1,6 +1,7 @@
 """Asking a head to do something, over a link that may lose, repeat and reorder frames."""
 
 import queue
+import random
 import secrets
 import struct
 import threading
@@ -16,6 +17,8 @@ from motewatch.site import Site, catalog
 
 _LARGEST_FILE = 1 << 20
 _RESTARTS = 5  # in one call
+_LEAST_PATIENCE = 30  # times `retry_seconds`, so that a slow link gets as many tries as a fast one
+_STOP_CHECK_SECONDS = 0.5
 
 
 class NoAnswer(UserError):
@@ -29,10 +32,12 @@ class Caller:
         self.site, self.node, self.key, self.reply = site, node, key, reply
         self.heard = 0.0  # on the steady clock
         self.boot = 0  # unknown
+        self.retry_seconds = 0.3  # the least time before a command is repeated
         self._sequence = 0
         self._stopping = stopping
         self._request = b""
         self._round_trip = 0.1
+        self._random = random.Random(node)
         self._answers: queue.SimpleQueue[tuple[bytes, bytes]] = queue.SimpleQueue()
         self._turn = threading.Lock()
 
@@ -46,7 +51,7 @@ class Caller:
 
     def call(self, command: int, body: bytes = b"", patience: float = 20) -> bytes:
         """The answer, whose first byte is a status."""
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + max(patience, _LEAST_PATIENCE * self.retry_seconds)
         with self._turn:
             for _ in range(_RESTARTS + 2):
                 # Until the head's boot is known, a random number makes its answer ours alone.
@@ -84,21 +89,29 @@ class Caller:
         """Until the head's queue is empty. `check` may raise, to give up."""
         while self.health()["queued"]:
             check()
-            time.sleep(0.01)
+            time.sleep(3 * self._round_trip)  # on a half-duplex link, questions would drown the uploads
 
     def _exchange(self, request: bytes, deadline: float) -> bytes:
         self._request, tries, started = request, 0, time.monotonic()
         while time.monotonic() < deadline and not self._stopping.is_set():
             self.reply(request)
             tries += 1
-            wait = max(3 * self._round_trip, 0.15) * min(1 + tries // 8, 4)
-            try:
-                while (answer := self._answers.get(timeout=wait))[0] != request:
-                    pass
-            except queue.Empty:
-                continue
-            # After a repeat it is unclear which try was answered, so the estimate only creeps up.
-            took = time.monotonic() - started if tries == 1 else min(1.3 * self._round_trip, 1)
-            self._round_trip += (took - self._round_trip) / 4
-            return answer[1]
+            wait = max(3 * self._round_trip, self.retry_seconds) * min(1 + tries // 8, 4)
+            # A random part, so that a command and an upload that collided do not collide again.
+            if answer := self._wait_for_answer(request, wait * self._random.uniform(1, 2)):
+                # After a repeat it is unclear which try was answered, so the estimate only creeps up.
+                took = time.monotonic() - started if tries == 1 else min(1.3 * self._round_trip, 1)
+                self._round_trip += (took - self._round_trip) / 4
+                return answer
         raise NoAnswer(f"Head {self.node} does not answer. Check its power and its link.")
+
+    def _wait_for_answer(self, request: bytes, seconds: float) -> bytes | None:
+        while seconds > 0 and not self._stopping.is_set():
+            try:
+                answered, frame = self._answers.get(timeout=min(seconds, _STOP_CHECK_SECONDS))
+            except queue.Empty:
+                seconds -= _STOP_CHECK_SECONDS
+                continue
+            if answered == request:
+                return frame
+        return None

@@ -136,9 +136,12 @@ class Sink:
         uploads.note_frame(self.site, node, boot, sequence, now)
         self.uplink_bytes += len(frame)
         self.ingest.store(self._clock.span, node, boot, payload, now)
-        if node not in self.heads or self.heads[node].key != key:
-            self.heads[node] = Caller(self.site, node, key, reply, self.stopping)
-        self.heads[node].reply, self.heads[node].heard = reply, moment
+        is_new = node not in self.heads or self.heads[node].key != key
+        caller = Caller(self.site, node, key, reply, self.stopping) if is_new else self.heads[node]
+        if is_new or boot != head.boot:  # a new setting comes with a flash, and so with a boot
+            caller.retry_seconds = fleet.get(self.site, node).options.retry_ms / 1000
+        caller.reply, caller.heard = reply, moment
+        self.heads[node] = caller
         return wire.seal(key, STORED, node, boot, sequence)
 
     def _catch_up(self, frame: bytes, node: int) -> bool:

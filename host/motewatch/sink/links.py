@@ -5,7 +5,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Protocol
 
@@ -15,7 +15,7 @@ from mote import wire
 from mote.protocol import FRAME_LIMIT, UPLOAD, WAKE
 from mote.stream import Unstuffer, stuff
 from motewatch.errors import UserError
-from motewatch.ports import Port
+from motewatch.ports import PORT_ERRORS, MissingPort, Port
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +23,10 @@ Reply = Callable[[bytes], None]  # sends a frame back the way that one came; a f
 Deliver = Callable[[bytes, Reply], None]
 
 _WAKE = stuff(wire.seal(b"", WAKE, 0, 0, 0))
+# Takes a board that a tool has left at the REPL to its usual prompt. Ctrl-D ends code that was half
+# sent, after a line that keeps it from running, and Ctrl-B leaves the raw REPL. Ctrl-C would stop a program.
+_TO_PROMPT = b"\n?\x04\x02\r"
+_LOST: tuple[type[Exception], ...] = (UserError, *PORT_ERRORS)
 
 
 class Link(Protocol):
@@ -56,13 +60,15 @@ class SerialLink(_ThreadedLink):
         self._port = Port(name, baudrate)
         super().__init__(self._run, lambda: self._serial and self._serial.close())
         self._writing = threading.Lock()
-        self._serial = None if wait and not self._port.exists() else self._port.open()
+        self._serial: serial.Serial | None = None
+        with suppress(MissingPort) if wait else nullcontext():
+            self._serial = self._port.open()
 
     def send(self, frame: bytes) -> None:
         self._write(stuff(frame))
 
     def _write(self, data: bytes) -> None:
-        with self._writing, suppress(OSError):
+        with self._writing, suppress(*PORT_ERRORS):
             if self._serial:
                 self._serial.write(data)
 
@@ -71,7 +77,7 @@ class SerialLink(_ThreadedLink):
             try:
                 self._serial = self._serial or self._port.open()
                 self._read(self._serial, deliver)
-            except (OSError, UserError):
+            except _LOST:
                 with self._writing:
                     if self._serial:
                         log.warning("Lost %s. Waiting for it to come back.", self._port.name)
@@ -85,8 +91,7 @@ class SerialLink(_ThreadedLink):
         wakes, next_wake = 0, 0.0
         while not self._closing.is_set():
             if not is_heard and time.monotonic() >= next_wake:
-                # A board that a tool left at the REPL shows its prompt in answer to these two bytes.
-                self._write(_WAKE + (b"\x02\r" if wakes == 2 else b""))
+                self._write(_WAKE + (_TO_PROMPT if wakes == 2 else b""))
                 wakes, next_wake = wakes + 1, time.monotonic() + min(0.25 * (wakes + 1), 5)
             data = port.read(port.in_waiting or 1)
             recent = (recent + data)[-5:]

@@ -25,7 +25,7 @@ from motewatch.sink.duties import record_health
 from motewatch.site import Site, catalog, fleet
 from motewatch.tables import Table
 
-_BATCH_BYTES = PAYLOAD_LIMIT - 2
+_BATCH_BYTES = PART_SIZE  # leaves a frame room for its escapes
 _CROWDED_HEAP = 8 << 10
 
 

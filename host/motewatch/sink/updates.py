@@ -11,7 +11,7 @@ from motewatch.image.model_builds import model_builds
 from motewatch.sink.calls import Caller
 from motewatch.site import Site, catalog, fleet, heads, rosters
 
-_CHUNK_SIZE = 220
+_CHUNK_SIZE = 192  # leaves a frame room for its escapes
 _TRIES = 3  # of one build, since a power cut during its trial also undoes it
 _REFUSALS = {
     protocol.STALE: "it has already had a newer update",
