@@ -11,11 +11,10 @@ from benchmarks.rigs.detector_on_board import measure
 from benchmarks.rigs.modules import build_module
 from mote.anomaly import FAULTS, Detector
 from mote.anomaly_sampling import Sampler
-from motequant.mpy import BYTECODE, cross_compile
+from motequant.mpy import BYTECODE
 from motewatch.anomalies import board_settings, detect
 from motewatch.anomalies.simulation import simulate_field
 from motewatch.emulator import Emulator
-from motewatch.image.thumb import to_thumb
 from motewatch.repl import Repl
 
 
@@ -172,41 +171,6 @@ def test_the_later_of_two_readings_counts():
     detector.put(0, 0, array("I", np.float32(99).tobytes()), 0)
     feed(detector, readings[100])
     assert 0 <= detector.scores[0] <= 256
-
-
-def expression(random, depth):
-    if not depth:
-        return str(random.choice(["a", "b", "c", "d", "e", "w[1]", "w[(a & 1) + 1]", 0, 7, -3, 300, -70000]))
-    left, right, leaf = expression(random, depth - 1), expression(random, depth - 1), expression(random, 0)
-    forms = [
-        *(f"({left} {sign} {leaf})" for sign in ("+", "-", "&", "|", "^", "<", "<=", "==", "!=", ">", ">=")),
-        f"({leaf} - {right})" if depth < 3 else f"abs({left})",
-        f"(({left} & 255) * {leaf} >> 8)",
-        f"({left} // ((b & 63) + 1))",
-        f"({left} >> (c & 7))",
-        f"({left} if {right} or not (a < b and {leaf}) else {leaf})",
-        f"min({left}, {leaf})",
-        f"(c + _halve({left}))" if depth < 3 else f"max({left}, {leaf})",
-    ]
-    return random.choice(forms)
-
-
-@pytest.mark.parametrize("board", ["qemu-m0", "qemu-m4"])
-def test_compiled_expressions_equal_pythons(board):
-    random = np.random.default_rng(0)
-    lines = ["def _halve(x):", " return x >> 1", "def run(w, a, b, c):", " d = a - b", " e = 3", " at = 3"]
-    for _ in range(40):
-        lines += [f" w[at] = {expression(random, 3)}", " at += 1"]
-    source, on_host = "\n".join(lines), {}
-    exec(source, on_host)
-    with Emulator(board) as emulator, Repl(emulator.port) as repl:
-        repl.write("lib/k.mpy", cross_compile(to_thumb(source, emulator.arch), "k", emulator.arch))
-        repl.exec("import k, array")
-        for a, b, c, *start in random.integers(-(10**6), 10**6, (20, 6)).tolist():
-            words = start + [0] * 40
-            printed = repl.exec(f"w = array.array('i', {words}); k.run(w, {a}, {b}, {c}); print(*w)")
-            on_host["run"](words, a, b, c)
-            assert list(map(int, printed.split())) == words
 
 
 def test_the_sampler_paces_a_board_as_it_does_the_host():

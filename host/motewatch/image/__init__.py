@@ -1,7 +1,6 @@
 """Building the modules of `mote` for one board."""
 
 import ast
-from functools import cache
 from importlib.resources import files
 
 from mote import protocol
@@ -49,11 +48,8 @@ class _ForBoard(ast.NodeTransformer):
         return self.generic_visit(node)
 
 
-def board_source(source: str, arch: str) -> str:
-    return ast.unparse(_ForBoard(has_viper=arch != BYTECODE).visit(ast.parse(source)))
-
-
-@cache
-def module_source(module: str, arch: str) -> str:
-    source = board_source(files("mote").joinpath(f"{module}.py").read_text(encoding="utf-8"), arch)
-    return thumb.to_thumb(source, arch) if module in thumb.MODULES else source
+def module_tree(module: str, arch: str) -> ast.Module:
+    """Its statements keep the numbers of their lines in the module's file."""
+    tree = ast.parse(files("mote").joinpath(f"{module}.py").read_text(encoding="utf-8"))
+    tree = _ForBoard(has_viper=arch != BYTECODE).visit(tree)
+    return thumb.to_thumb(tree, arch) if module in thumb.MODULES else tree

@@ -1,20 +1,21 @@
 """The firmware of one board: which modules its settings need."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from motewatch.image import module_tree
 from motewatch.image.linker import link
 
+ROOMY_HEAP = 96 << 10
 
-def firmware_source(settings: dict[str, Any], arch: str, rom_names: Sequence[str] = ()) -> str:
-    """The one module that these settings need."""
+
+def firmware_source(settings: dict[str, Any], arch: str, rom_names: Sequence[str] = (), heap: int = 0) -> str:
+    """The one module that these settings need. Its names are short, unless `heap` is roomy."""
     role, kinds = settings["ROLE"], [settings[name][0] for name in ("RADIO", "UPLINK") if settings.get(name)]
     is_used = {
         **dict.fromkeys(("head", "slots", "clock", "commands", "outbox", "spool"), role == "head"),
         **dict.fromkeys(("tally", "uplink", "watch"), role == "head"),
         "relay": role == "relay",
-        "settings": False,
         "sampler": settings.get("SAMPLES_PER_THOUSAND"),
         "update": settings.get("UPDATE_LIMIT"),
         "radio": kinds,
@@ -24,8 +25,9 @@ def firmware_source(settings: dict[str, Any], arch: str, rom_names: Sequence[str
         "anomaly_sampling": settings.get("ADAPTIVE_SAMPLING"),
         **{f"radio_{kind}": kind in kinds for kind in ("uart", "udp", "espnow")},
     }
-    architectures = defaultdict(lambda: arch, {module: "" for module, used in is_used.items() if not used})
-    entry = "member" if role == "member" else "boot"
     return link(
-        entry, architectures, settings | {"IS_RELAY": role == "relay", "HAS_RADIO": bool(kinds)}, rom_names
+        "member" if role == "member" else "boot",
+        lambda module: module_tree(module, arch) if is_used.get(module, True) else None,
+        settings | {"IS_RELAY": role == "relay", "HAS_RADIO": bool(kinds)},
+        rom_names if heap < ROOMY_HEAP else None,
     )

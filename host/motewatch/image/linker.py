@@ -1,238 +1,196 @@
 """Linking one board's firmware into a single small module.
 
-On a board each module costs about 250 B of heap and a block of flash, and each name about 20 B.
-So the modules share one namespace, settings are written in where they are used (the compiler
-then drops what they rule out), and names that only the firmware uses become ones that the
-board has in ROM anyway. So a traceback from a board names nothing: its exception is what counts.
+On a board each module costs about 250 B of heap and a block of flash. So the modules share one namespace,
+settings are written in where they are used, and what they rule out is dropped.
 """
 
 import ast
-import io
-import itertools
-import socket
-import string
-from collections.abc import Iterator, Mapping, Sequence
-from keyword import iskeyword
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from motewatch.image import module_source
+from motewatch.image.folding import fold
+from motewatch.image.lines import Origin, write_out
+from motewatch.image.scopes import Variable, variables_of
+from motewatch.image.shortening import CONSTANT_PREFIX, shorten
 
-# What users' programs and the host use by name.
+# What users' programs and the host use by name. STATE is a variable, so that a trial can keep its hands off
+# the board's queue.
 EXPORTS = {
     ("head", "Head"): "Head",
     ("member", "Member"): "Member",
     ("boot", "run"): "run",
     ("boot", "start"): "start",
+    ("settings", "STATE"): "STATE",
 }
+# Their attributes and arguments.
 PUBLIC = {
     "on_alert", "watchdog", "poll", "wait_ms", "arrived", "node", "packets", "end_round",
     "count", "column", "amount", "set", "value", "joined", "report", "drill", "interval",
-    "columns", "deep_sleep", "ping", "milliseconds", "run", "r0", "r1", "r2", "r3",
+    "columns", "deep_sleep", "ping", "milliseconds",
 }  # fmt: skip
 
-# Methods of MicroPython's own objects, which some of ours share a name with.
-_BUILT_IN = {"feed", "active", "digest"}.union(
-    *map(dir, (bytearray, str, list, dict, io.BytesIO, socket.socket))
-)
-_MOST_ARGUMENTS = 12
+Symbol = tuple[str, str]  # a module of `mote` and a name in it, or no name for the module itself
+Load = Callable[[str], ast.Module | None]  # gives a module's code, or None if it is left out
 
 
-def link(
-    entry: str, architectures: Mapping[str, str], settings: dict[str, Any], free_names: Sequence[str]
-) -> str:
-    """The source of `entry` and of all that it imports, each module for its architecture or, with none, left out.
+def link(entry: str, load: Load, settings: dict[str, Any], rom_names: Sequence[str] | None) -> str:
+    """The source of `entry` and of all that it imports.
 
-    `free_names` are those in the board's ROM, which cost no heap. STATE stays a variable,
-    so that a trial can keep its hands off the board's queue.
+    Given the names in the board's ROM, it makes private names short. With None it keeps them.
     """
-    trees: dict[str, ast.Module] = {}
-    _load(entry, architectures, trees)
-    nodes = [node for tree in trees.values() for node in ast.walk(tree)]
-    radios = [settings[name] for name in ("RADIO", "UPLINK") if settings.get(name)]
-    kept = (
-        PUBLIC
-        | _BUILT_IN
-        | set(_reached_by_text(nodes))
-        | {name for _, options in radios for name in options}
-    )
-    taken = {getattr(node, field, None) for node in nodes for field in ("id", "attr", "arg", "name")}
-    names = dict.fromkeys([*free_names, *_short_names()])
-    short = [name for name in names if name not in taken and name[0] != "_" and not iskeyword(name)]
-    arguments, short = short[:_MOST_ARGUMENTS], short[_MOST_ARGUMENTS:]
-
-    # Attributes and globals are apart, so they can use the same names.
-    ours = dict.fromkeys(name for name in _attributes(nodes) if name not in kept)
-    attributes = dict(zip(ours, short, strict=False))
-    symbols, spare = {}, iter(short)
-    for module, tree in trees.items():
-        for name, is_constant in _globals(tree):
-            # A constant whose name starts with an underscore costs nothing at all.
-            symbols[module, name] = f"_{module}_{name}" if is_constant else next(spare)
-    parts = [f"STATE = {settings['STATE']!r}"]
-    for module, tree in trees.items():
-        renamer = _Renamer(module, tree, symbols | EXPORTS, attributes, settings)
-        renamer.arguments, renamer.kept = arguments, kept
-        parts.append(ast.unparse(renamer.visit(tree)))
-    return _without_unused(ast.parse("\n".join(parts)))
+    modules: dict[str, _Module] = {}
+    _gather(entry, load, modules, ())
+    origins = {node: origin for module in modules.values() for node, origin in module.origins()}
+    namespace = _Namespace(modules)
+    tree = ast.parse(f"STATE = {settings['STATE']!r}")
+    for module in modules.values():
+        joiner = _Joiner(module, namespace, settings)
+        tree.body += fold(joiner.visit(module.tree), joiner.values).body
+    _drop_unused_functions(tree)
+    if rom_names is not None:
+        shorten(tree, rom_names, PUBLIC | {*EXPORTS.values()}, namespace.absent)
+    return write_out(tree, origins, spread=rom_names is None)
 
 
-def _without_unused(tree: ast.Module) -> str:
-    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} | set(EXPORTS.values())
-    kept = [node for node in tree.body if not isinstance(node, ast.FunctionDef) or node.name in used]
-    return ast.unparse(tree) if kept == tree.body else _without_unused(ast.Module(kept, []))
+class _Module:
+    def __init__(self, name: str, tree: ast.Module) -> None:
+        self.name, self.tree, self.variables = name, tree, variables_of(tree)
+        self.globals = {each.name: each for each in self.variables if each.scope is tree and each.bindings}
+        self.constants = {
+            ast.unparse(node.targets[0])
+            for node in tree.body
+            if isinstance(node, ast.Assign) and ast.unparse(node.value).startswith("const(")
+        }
+        ours: dict[ast.AST, Symbol] = {}
+        self.outside: dict[ast.AST, str] = {}  # the full name of what is imported from elsewhere
+        for node in ast.walk(tree):
+            for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+                path = f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name
+                package, module, inner, *_ = [*path.split("."), "", ""]
+                if package == "mote":
+                    ours[alias] = module, inner
+                else:
+                    self.outside[alias] = path
+        self.imports: dict[Variable, Symbol] = {}
+        for variable in self.variables:
+            symbols = {ours.get(node) for node in variable.bindings if not _is_deletion(node)}
+            if any(symbols) and len(symbols) > 1:
+                raise ValueError(
+                    f"In {name}.py, `{variable.name}` is imported and also set to something else."
+                )
+            if symbols and (symbol := symbols.pop()):
+                self.imports[variable] = symbol
+
+    def origins(self, parent: ast.AST | None = None, path: str = "") -> Iterator[tuple[ast.AST, Origin]]:
+        for node in ast.iter_child_nodes(parent or self.tree):
+            if isinstance(node, ast.stmt | ast.ExceptHandler):
+                yield node, Origin(self.name, node.lineno, path[1:] or "<module>")
+                is_scope = isinstance(node, ast.FunctionDef | ast.ClassDef)
+                yield from self.origins(node, f"{path}.{getattr(node, 'name', '')}" if is_scope else path)
 
 
-def _load(module: str, architectures: Mapping[str, str], trees: dict[str, ast.Module]) -> None:
-    """Add a module to `trees`, after those that it imports."""
-    if module not in trees and architectures[module]:
-        tree = ast.parse(module_source(module, architectures[module]))
-        for imported, _ in _imports(tree).values():
-            _load(imported, architectures, trees)
-        trees[module] = tree
+def _is_deletion(node: ast.AST) -> bool:
+    return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Del)
 
 
-def _imports(tree: ast.Module) -> dict[str, tuple[str, str]]:
-    """For each name taken from `mote`: its module, and its name there, which is empty for a whole module."""
-    found: dict[str, tuple[str, str]] = {}
-    for node in filter(_is_ours, ast.walk(tree)):
-        assert isinstance(node, ast.ImportFrom)
-        module = str(node.module).partition(".")[2]
-        found |= {a.asname or a.name: (module, a.name) if module else (a.name, "") for a in node.names}
-    return found
+def _gather(name: str, load: Load, modules: dict[str, _Module], importers: tuple[str, ...]) -> None:
+    """Add a module to `modules`, after those that it imports."""
+    if name in importers:
+        raise ValueError(f"These modules import each other: {', '.join(importers[importers.index(name) :])}.")
+    if name not in modules and name != "settings" and (tree := load(name)):
+        module = _Module(name, tree)
+        for imported, _ in module.imports.values():
+            _gather(imported, load, modules, (*importers, name))
+        modules[name] = module
 
 
-def _is_ours(node: ast.AST) -> bool:
-    return isinstance(node, ast.ImportFrom) and str(node.module).partition(".")[0] == "mote"
+class _Namespace:
+    """Gives each module's globals names that nothing else has. Most keep their own."""
+
+    def __init__(self, modules: dict[str, _Module]) -> None:
+        self.modules = modules
+        self.names: dict[Symbol | str, str] = dict(EXPORTS.items())
+        self.absent: set[str] = set()  # of modules left out, so only code that never runs uses them
+        everyone = [(module, each) for module in modules.values() for each in module.variables]
+        self.built_in = {each.name for _, each in everyone if not each.bindings}
+        self.local = {
+            each.name
+            for module, each in everyone
+            if not isinstance(each.scope, ast.Module | ast.ClassDef) and each not in module.imports
+        }
+        self.in_classes = {each.name for _, each in everyone if isinstance(each.scope, ast.ClassDef)}
+
+    def name_of(self, module: str, name: str) -> str:
+        if (module, name) in EXPORTS:
+            return EXPORTS[module, name]
+        if module not in self.modules:
+            self.absent.add(unique := self._unique((module, name), name, f"{module}_{name}"))
+            return unique
+        home = self.modules[module]
+        if not (variable := home.globals.get(name)):
+            raise ValueError(f"{module}.py has no `{name}`.")
+        if variable in home.imports:
+            return self.name_of(*home.imports[variable])
+        if name in home.constants:
+            return self._unique((module, name), f"{CONSTANT_PREFIX}{module}_{name}")
+        if len(paths := {home.outside.get(node) for node in variable.bindings}) == 1 and (
+            path := paths.pop()
+        ):
+            # Modules that import the same thing share it. The compiler knows `micropython` by its name.
+            is_free = name == "micropython" or name not in {*self.built_in, *self.names.values()}
+            return self.names.setdefault(path, name) if is_free else self._unique(path, f"{module}_{name}")
+        return self._unique((module, name), name, f"{module}_{name}")
+
+    def _unique(self, key: Symbol | str, *wishes: str) -> str:
+        if key not in self.names:
+            taken = {*self.built_in, *self.local, *self.in_classes, *self.names.values(), "micropython"}
+            name = next((wish for wish in wishes if wish not in taken), wishes[-1])
+            while name in taken:
+                name += "_"
+            self.names[key] = name
+        return self.names[key]
 
 
-def _short_names() -> Iterator[str]:
-    for length in (1, 2):
-        yield from map("".join, itertools.product(string.ascii_letters, repeat=length))
+class _Joiner(ast.NodeTransformer):
+    """Rewrites a module for the shared namespace."""
 
-
-def _reached_by_text(nodes: list[ast.AST]) -> Iterator[str]:
-    """Names in strings and keyword arguments, and those of MicroPython's own modules."""
-    built_in_modules = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
-    for node in nodes:
-        if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            yield node.value
-        elif isinstance(node, ast.keyword) and node.arg:
-            yield node.arg
-        elif isinstance(node, ast.Attribute) and ast.unparse(node).split(".")[0] in built_in_modules:
-            yield node.attr
-
-
-def _attributes(nodes: list[ast.AST]) -> Iterator[str]:
-    for node in nodes:
-        if isinstance(node, ast.ClassDef):
-            yield from (f.name for f in node.body if isinstance(f, ast.FunctionDef) and f.name[:2] != "__")
-        elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
-            yield node.attr
-
-
-def _globals(tree: ast.Module) -> Iterator[tuple[str, bool]]:
-    """Each name that the module defines, and whether it is a constant."""
-    for statement in tree.body:
-        if isinstance(statement, ast.FunctionDef | ast.ClassDef):
-            yield statement.name, False
-        elif isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
-            is_constant = ast.unparse(statement.value).startswith("const(")
-            yield from ((name, is_constant) for name in _assigned(statement))
-
-
-def _assigned(tree: ast.AST) -> list[str]:
-    return [
-        node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-    ]
-
-
-def _is_true_setting(node: ast.expr) -> bool:
-    """Such as a radio's, which would else be built anew each time that it is tested."""
-    return isinstance(node, ast.Tuple) and bool(node.elts)
-
-
-class _Renamer(ast.NodeTransformer):
-    arguments: list[str]
-    kept: set[str]
-
-    def __init__(
-        self,
-        module: str,
-        tree: ast.Module,
-        symbols: dict[tuple[str, str], str],
-        attributes: dict[str, str],
-        settings: dict[str, Any],
-    ) -> None:
-        self.symbols, self.attributes, self.settings = symbols, attributes, settings
-        self.origins = {name: (module, name) for name, _ in _globals(tree)} | _imports(tree)
-        self.locals: dict[str, str] = {}
-        self.is_in_class = False
+    def __init__(self, module: _Module, namespace: _Namespace, settings: dict[str, Any]) -> None:
+        self.namespace, self.settings = namespace, settings
+        self.values: dict[ast.AST, Any] = {}  # of the settings that are written in
+        self.module_names: dict[ast.AST, str] = {}
+        for name, variable in module.globals.items():
+            if variable not in module.imports:
+                variable.rename(namespace.name_of(module.name, name))
+        for variable, (home, name) in module.imports.items():
+            if name:
+                variable.rename(namespace.name_of(home, name))
+            else:
+                self.module_names |= dict.fromkeys(variable.uses, home)
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST:
-        return ast.Pass() if _is_ours(node) else node
-
-    def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
-        """So that `if settings.X and y` is dropped as `if settings.X` is."""
-        self.generic_visit(node)
-        first = node.values[0]
-        if isinstance(node.op, ast.And) and _is_true_setting(first):
-            return node.values[1] if len(node.values) == 2 else ast.BoolOp(node.op, node.values[1:])
-        return (
-            first
-            if isinstance(node.op, ast.And) and isinstance(first, ast.Constant) and not first.value
-            else node
-        )
-
-    def visit_If(self, node: ast.If) -> ast.AST | list[ast.stmt]:
-        self.generic_visit(node)
-        if _is_true_setting(node.test):
-            return node.body
-        if isinstance(node.test, ast.Constant):
-            return (node.body if node.test.value else node.orelse) or ast.Pass()
-        return node
-
-    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
-        node.name, self.is_in_class = self._variable(node.name), True
-        self.generic_visit(node)
-        self.is_in_class = False
-        return node
-
-    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        node.name = (
-            self.attributes.get(node.name, node.name) if self.is_in_class else self._variable(node.name)
-        )
-        arguments = [argument.arg for argument in node.args.args]
-        declared = {name for child in ast.walk(node) if isinstance(child, ast.Global) for name in child.names}
-        self.locals = {name: name for name in {*arguments, *_assigned(node)} - declared}
-        self.locals |= zip(
-            [name for name in arguments if name not in self.kept | {"self"}], self.arguments, strict=False
-        )
-        self.generic_visit(node)
-        self.locals = {}
-        return node
-
-    def visit_arg(self, node: ast.arg) -> ast.AST:
-        node.arg = self._variable(node.arg)
-        return node
+        return ast.Pass() if str(node.module).partition(".")[0] == "mote" else node
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
-        node.id = self._variable(node.id)
+        if node in self.module_names:
+            raise ValueError(f"Once linked, `{node.id}` is no object. Its names can only be read.")
         return node
 
-    def visit_Global(self, node: ast.Global) -> ast.AST:
-        return ast.Global([self._variable(name) for name in node.names])
-
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        owner = ast.unparse(node.value)
-        module, name = self.origins.get(owner, ("", "?"))
-        if name or owner in self.locals:
-            node.attr = self.attributes.get(node.attr, node.attr)
+        module = self.module_names.get(node.value)
+        if not module or not isinstance(node.ctx, ast.Load):
             return self.generic_visit(node)
-        if module != "settings" or node.attr == "STATE":
-            return ast.Name(self.symbols.get((module, node.attr), node.attr), node.ctx)
+        if module != "settings" or (module, node.attr) in EXPORTS:
+            return ast.Name(self.namespace.name_of(module, node.attr), node.ctx)
         # `repr` keeps the operator's names and passwords text, whatever is in them.
-        return ast.parse(repr(self.settings[node.attr]), mode="eval").body
+        literal = ast.parse(repr(self.settings[node.attr]), mode="eval").body
+        self.values[literal] = self.settings[node.attr]
+        return literal
 
-    def _variable(self, name: str) -> str:
-        """A name from a module that is left out stays as it is: only code that never runs uses it."""
-        return self.locals.get(name) or self.symbols.get(self.origins.get(name, ("", "")), name)
+
+def _drop_unused_functions(tree: ast.Module) -> None:
+    while True:
+        used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} | {*EXPORTS.values()}
+        kept = [node for node in tree.body if not isinstance(node, ast.FunctionDef) or node.name in used]
+        if kept == tree.body:
+            return
+        tree.body = kept

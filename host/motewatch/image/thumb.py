@@ -1,13 +1,11 @@
 """Compiling the firmware's integer code for Cortex-M, at well under half of viper's size and time.
 
-Every value is a 32-bit word, and whatever is indexed is an array of words, or a `ptr8` argument
-(which is only read). A function has at most
-four arguments and uses assignments, `if`, `while`, `return`, `abs`, `min`, `max`, the operators below
-and calls within its module. Divisors must be positive. Each public function becomes one
+`integer_code` says what it takes. Every value is a 32-bit word. Each public function becomes one
 inline-assembler function, which holds those that it calls.
 """
 
 import ast
+import copy
 import operator
 import re
 from collections import Counter
@@ -17,6 +15,7 @@ from typing import Any
 from motequant.board.thumb import INSTRUCTION_SETS
 from motequant.board.thumb.assembler import assemble
 from motequant.board.thumb.forms import InstructionSet
+from motewatch.image.integer_code import MOST_ARGUMENTS, Kinds, NotIntegerCode, check
 
 MODULES = ("anomaly_kernel", "anomaly_scale", "counting", "unpacking")
 
@@ -41,9 +40,13 @@ _CONDITIONS: dict[type, tuple[str, str]] = {
     ast.GtE: ("lt", "ge"),
 }
 _CASTS = ("const", "int", "ptr32")
-_SCRATCH = 4  # r0 to r3 hold arguments and the parts of an expression; r4 to r7, the busiest variables
+_SCRATCH = (
+    MOST_ARGUMENTS  # r0 to r3 hold arguments and the parts of an expression; r4 to r7, the busiest variables
+)
+_MOST_VARIABLES = 120  # what `sub sp` can make room for
 
-# r0 //= r1. For a negative r0, that is ~(~r0 // r1).
+# r0 //= r1. For a negative r1, that is -r0 // -r1, and then for a negative r0, ~(~r0 // r1).
+_DIVISOR_POSITIVE = "divide:|cmp r1, #0|bge kept>|rsbs r0, r0, #0|rsbs r1, r1, #0|kept:"
 _DIVIDE = "asrs r3, r0, #31|eors r0, r3|udiv r0, r0, r1|eors r0, r3|bx lr"
 _DIVIDE_BY_HAND = (
     "push {r4, lr}|asrs r4, r0, #31|eors r0, r4|movs r2, #1|movs r3, #0"
@@ -53,27 +56,31 @@ _DIVIDE_BY_HAND = (
 )
 
 
-def to_thumb(source: str, arch: str) -> str:
+def to_thumb(module: ast.Module, arch: str) -> ast.Module:
     """The module with its functions in machine code, or unchanged if `arch` is no Cortex-M."""
     if arch not in INSTRUCTION_SETS:
-        return source
-    isa = INSTRUCTION_SETS[arch]
-    statements = ast.parse(source).body
-    folder = _Folder()
-    parts = [ast.unparse(statement) for statement in statements if not isinstance(statement, ast.FunctionDef)]
-    folded = [folder.visit(statement) for statement in statements]
-    functions = {node.name: node for node in folded if isinstance(node, ast.FunctionDef)}
-    routines = {name: _Function(node).lines for name, node in functions.items()}
-    routines["divide"] = ["divide:", *(_DIVIDE_BY_HAND if isa == InstructionSet.V6M else _DIVIDE).split("|")]
-    for name, node in functions.items():
-        if not name.startswith("_"):
+        return module
+    isa, kinds, folder = INSTRUCTION_SETS[arch], check(module), _Folder()
+    folded = [folder.visit(statement) for statement in copy.deepcopy(module).body]
+    functions = [node for node in folded if isinstance(node, ast.FunctionDef)]
+    routines = {_label_of(node.name): _Function(node, kinds[node.name]).lines for node in functions}
+    division = _DIVIDE_BY_HAND if isa == InstructionSet.V6M else _DIVIDE
+    routines["divide"] = f"{_DIVISOR_POSITIVE}|{division}".split("|")
+    body: list[ast.stmt] = []
+    for node in module.body:
+        if not isinstance(node, ast.FunctionDef):
+            body.append(node)
+        elif not node.name.startswith("_"):
+            listing = "\n".join(map(_encoded, _link(_label_of(node.name), routines)))
+            words = ", ".join(hex(word) for _, words in assemble(listing, isa) for word in words)
             registers = ", ".join(f"r{number}" for number in range(len(node.args.args)))
-            parts += ["@micropython.asm_thumb", f"def {name}({registers}):"]
-            for text, words in assemble("\n".join(map(_encoded, _link(name, routines))), isa):
-                parts.append(
-                    f"    data(2, {', '.join(map(hex, words))})  # {text}" if words else f"    # {text}"
-                )
-    return "\n".join(parts) + "\n"
+            text = f"@micropython.asm_thumb\ndef {node.name}({registers}):\n data(2, {words})"
+            body.append(ast.increment_lineno(ast.parse(text).body[0], node.lineno - 2))
+    return ast.Module(body, [])
+
+
+def _label_of(function: str) -> str:
+    return f"function_{function}"
 
 
 def _link(entry: str, routines: dict[str, list[str]]) -> list[str]:
@@ -114,8 +121,8 @@ class _Folder(ast.NodeTransformer):
         return node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
-        self.generic_visit(node)
-        return ast.Assign([node.target], ast.BinOp(node.target, node.op, node.value))
+        value = ast.copy_location(ast.BinOp(node.target, node.op, node.value), node)
+        return self.generic_visit(ast.Assign([node.target], value))
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
         return self.constants.get(node.id, node)
@@ -126,34 +133,45 @@ class _Folder(ast.NodeTransformer):
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         if isinstance(node.op, ast.USub):
-            return self.visit(ast.BinOp(ast.Constant(0), ast.Sub(), node.operand))
+            return self.visit(ast.copy_location(ast.BinOp(ast.Constant(0), ast.Sub(), node.operand), node))
         return self.generic_visit(node)
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         match self.generic_visit(node):
+            case ast.BinOp(_, ast.LShift() | ast.RShift(), ast.Constant(places)) if places not in range(32):
+                raise NotIntegerCode(node, "a shift is from 0 to 31")
+            case ast.BinOp(_, ast.FloorDiv(), ast.Constant(0)):
+                raise NotIntegerCode(node, "it divides by zero")
             case ast.BinOp(ast.Constant(int(left)), op, ast.Constant(int(right))):
                 return ast.Constant(_OPERATORS[type(op)][1](left, right))
         return node
 
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        match self.generic_visit(node):
+            case ast.Subscript(_, ast.Constant(int(index))) if index < 0:
+                raise NotIntegerCode(node, "a buffer has no end to count from")
+        return node
+
 
 class _Function:
-    def __init__(self, node: ast.FunctionDef) -> None:
+    def __init__(self, node: ast.FunctionDef, kinds: Kinds) -> None:
         self.lines: list[str] = []
         self.labels = self.pushed = 0
         arguments = [argument.arg for argument in node.args.args]
-        if len(arguments) > _SCRATCH:
-            raise ValueError(f"{node.name} has more than {_SCRATCH} arguments")
-        self.bytes = [
-            arg.arg for arg in node.args.args if arg.annotation and ast.unparse(arg.annotation) == "ptr8"
-        ]
+        self.bytes = [name for name, kind in kinds.items() if kind == "ptr8"]
         self.variables = _busiest_first(node, arguments)
+        if len(self.variables) > _MOST_VARIABLES:
+            raise NotIntegerCode(node, f"it has more than {_MOST_VARIABLES} variables")
         frame = 4 * len(self.variables[4:])
-        self.emit(f"{node.name}:", "push {r4, r5, r6, r7, lr}", f"sub sp, #{frame}")
+        self.emit(
+            f"{_label_of(node.name)}:", "push {r4, r5, r6, r7, lr}", *[f"sub sp, #{frame}"] * bool(frame)
+        )
         for number, name in enumerate(arguments):
             self.store(ast.Name(name), number)
         # A result of more than 30 bits would be allocated, so a function without one returns 0.
-        self.block([*node.body, ast.Return(None)])
-        self.emit("return:", f"add sp, #{frame}", "pop {r4, r5, r6, r7, pc}")
+        self.block(node.body if isinstance(node.body[-1], ast.Return) else [*node.body, ast.Return(None)])
+        self.lines.pop()  # the jump to the very next line
+        self.emit("return:", *[f"add sp, #{frame}"] * bool(frame), "pop {r4, r5, r6, r7, pc}")
 
     def emit(self, *lines: str) -> None:
         self.lines += lines
@@ -165,7 +183,7 @@ class _Function:
     def block(self, statements: list[ast.stmt]) -> None:
         for statement in statements:
             match statement:
-                case ast.Assign(targets, value) if not isinstance(value, ast.Tuple):
+                case ast.Assign(targets, value):
                     register = self.value(value, 0)
                     for target in targets:
                         self.store(target, register)
@@ -184,7 +202,7 @@ class _Function:
                     if not isinstance(value, ast.Constant):
                         self.value(value, 0)
                 case _:
-                    raise ValueError(f"Cannot compile `{ast.unparse(statement)}`")
+                    raise NotIntegerCode(statement)
 
     def choose(
         self, test: ast.expr, free: int, compile_one: Callable[[Any], object], yes: Any, no: Any
@@ -215,12 +233,18 @@ class _Function:
                 self.emit(f"cmp r{self.value(test, free)}, #0", f"b{'ne' if when else 'eq'} {target}>")
 
     def store(self, target: ast.expr, register: int) -> None:
-        if isinstance(target, ast.Subscript):
+        if isinstance(target, ast.Subscript) and ast.unparse(target.value) in self.bytes:
+            self.emit(f"strb r{register}, {self.byte_address(target, 1)}")
+        elif isinstance(target, ast.Subscript):
             self.emit(f"str r{register}, {self.address(target, 1)}")
         elif (number := self.variables.index(ast.unparse(target))) < 4:
             self.emit(f"mov r{_SCRATCH + number}, r{register}")
         else:
             self.emit(f"str r{register}, [sp, #{4 * (number - 4)}]")
+
+    def byte_address(self, item: ast.Subscript, free: int) -> str:
+        index = self.value(item.slice, free)
+        return f"[r{self.value(item.value, free + (index == free))}, r{index}]"
 
     def address(self, item: ast.Subscript, free: int) -> str:
         index, offset = item.slice, 0
@@ -242,24 +266,32 @@ class _Function:
         if isinstance(node, ast.Name) and node.id in self.variables[:4]:
             return _SCRATCH + self.variables.index(node.id)
         if free >= _SCRATCH:
-            raise ValueError(f"`{ast.unparse(node)}` is nested too deeply: name a part of the expression")
+            raise NotIntegerCode(node, "it is nested too deeply, so name a part of the expression")
         match node:
             case ast.Name(name):
                 self.emit(f"ldr r{free}, [sp, #{4 * (self.variables.index(name) - 4 + self.pushed)}]")
+            case ast.Constant(int(number)) if abs(number) >> 31:
+                raise NotIntegerCode(node, "it does not fit a signed word")
             case ast.Constant(int(number)) if -256 <= number < 0:
                 self.emit(f"movs r{free}, #{~number}", f"mvns r{free}, r{free}")
             case ast.Constant(int(number)):
                 self.emit(f"{'movs' if 0 <= number < 256 else 'li'} r{free}, #{int(number)}")
-            case ast.Subscript(ast.Name(name) as base, index) if name in self.bytes:
-                first = self.value(index, free)
-                self.emit(f"ldrb r{free}, [r{self.value(base, free + (first == free))}, r{first}]")
+            case ast.Subscript(ast.Name(name)) if name in self.bytes:
+                self.emit(f"ldrb r{free}, {self.byte_address(node, free)}")
             case ast.Subscript():
                 self.emit(f"ldr r{free}, {self.address(node, free)}")
             case ast.BinOp(left, op, right):
                 self.arithmetic(_OPERATORS[type(op)][0], left, right, free)
             case ast.IfExp(test, yes, no):
                 self.choose(test, free, lambda part: self.value_in(part, free), yes, no)
-            case ast.Compare(ops=[_]) | ast.BoolOp() | ast.UnaryOp(ast.Not()):
+            case ast.BoolOp(op, [*others, last]):
+                done, settles = self.label(), "bne" if isinstance(op, ast.Or) else "beq"
+                for operand in others:
+                    self.value_in(operand, free)
+                    self.emit(f"cmp r{free}, #0", f"{settles} {done}>")
+                self.value_in(last, free)
+                self.emit(f"{done}:")
+            case ast.Compare(ops=[_]) | ast.UnaryOp(ast.Not()):
                 self.value(ast.IfExp(node, ast.Constant(1), ast.Constant(0)), free)
             case ast.Call(ast.Name("abs"), [argument]):
                 self.value_in(argument, free)
@@ -269,9 +301,9 @@ class _Function:
                 other, is_kept = self.value(second, free + 1), "ble" if name == "min" else "bge"
                 self.emit(f"cmp r{free}, r{other}", f"{is_kept} kept>", f"mov r{free}, r{other}", "kept:")
             case ast.Call(ast.Name(name), arguments):
-                self.call(name, arguments, free)
+                self.call(_label_of(name), arguments, free)
             case _:
-                raise ValueError(f"Cannot compile `{ast.unparse(node)}`")
+                raise NotIntegerCode(node)
         return free
 
     def arithmetic(self, mnemonic: str, left: ast.expr, right: ast.expr, free: int) -> None:
@@ -304,7 +336,10 @@ class _Function:
 
 def _small(node: ast.expr, limit: int) -> str:
     """The operand for a constant that fits in an instruction, else nothing."""
-    return f"#{node.value!r}" if isinstance(node, ast.Constant) and node.value in range(limit) else ""
+    match node:
+        case ast.Constant(int(number)) if 0 <= number < limit:
+            return f"#{number:d}"
+    return ""
 
 
 def _busiest_first(function: ast.FunctionDef, arguments: list[str]) -> list[str]:
