@@ -46,10 +46,13 @@ _SCRATCH = (
 _MOST_VARIABLES = 120  # what `sub sp` can make room for
 
 # r0 //= r1. For a negative r1, that is -r0 // -r1, and then for a negative r0, ~(~r0 // r1).
-_DIVISOR_POSITIVE = "divide:|cmp r1, #0|bge kept>|rsbs r0, r0, #0|rsbs r1, r1, #0|kept:"
-_DIVIDE = "asrs r3, r0, #31|eors r0, r3|udiv r0, r0, r1|eors r0, r3|bx lr"
+_DIVISOR_POSITIVE = "cmp r1, #0|bge kept>|rsbs r0, r0, #0|rsbs r1, r1, #0|kept:"
+_DIVIDE = (
+    "mov r3, r0|orrs r3, r1|bmi signed>|udiv r0, r0, r1|bx lr"
+    f"|signed:|{_DIVISOR_POSITIVE}|asrs r3, r0, #31|eors r0, r3|udiv r0, r0, r1|eors r0, r3|bx lr"
+)
 _DIVIDE_BY_HAND = (
-    "push {r4, lr}|asrs r4, r0, #31|eors r0, r4|movs r2, #1|movs r3, #0"
+    f"{_DIVISOR_POSITIVE}|push {{r4, lr}}|asrs r4, r0, #31|eors r0, r4|movs r2, #1|movs r3, #0"
     "|widen:|cmp r1, r0|bhs subtract>|lsls r1, r1, #1|lsls r2, r2, #1|b widen<"
     "|subtract:|cmp r0, r1|blo narrow>|subs r0, r0, r1|adds r3, r3, r2"
     "|narrow:|lsrs r1, r1, #1|lsrs r2, r2, #1|bne subtract<|eors r3, r4|mov r0, r3|pop {r4, pc}"
@@ -64,8 +67,7 @@ def to_thumb(module: ast.Module, arch: str) -> ast.Module:
     folded = [folder.visit(statement) for statement in copy.deepcopy(module).body]
     functions = [node for node in folded if isinstance(node, ast.FunctionDef)]
     routines = {_label_of(node.name): _Function(node, kinds[node.name]).lines for node in functions}
-    division = _DIVIDE_BY_HAND if isa == InstructionSet.V6M else _DIVIDE
-    routines["divide"] = f"{_DIVISOR_POSITIVE}|{division}".split("|")
+    routines["divide"] = ["divide:", *(_DIVIDE_BY_HAND if isa == InstructionSet.V6M else _DIVIDE).split("|")]
     body: list[ast.stmt] = []
     for node in module.body:
         if not isinstance(node, ast.FunctionDef):
