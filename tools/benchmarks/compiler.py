@@ -83,12 +83,18 @@ def thumb(shared: Shared = Path("../shared")) -> None:
 @app.command()
 def viper(shared: Shared = Path("../shared")) -> None:
     """The reference models in viper, against TFLite Micro's reference kernels."""
-    _header("Model", "M4", "Heap on M4", "RISC-V")
+    _header("Model", "M4", "Heap on M4", "RISC-V", "Xtensa")
     for name, baseline in REFERENCE_KERNELS.items():
-        arm, riscv = (
-            profile(_reference(shared, name), find_board(b), "viper") for b in ("qemu-m4", "qemu-rv32")
+        arm, *others = (
+            profile(_reference(shared, name), find_board(board), "viper")
+            for board in ("qemu-m4", "qemu-rv32", "qemu-xtensa")
         )
-        _row(name, _against(arm, baseline), f"{arm.loaded.heap_bytes:,} B", f"{_mean(riscv):,.0f}")
+        _row(
+            name,
+            _against(arm, baseline),
+            f"{arm.loaded.heap_bytes:,} B",
+            *(f"{_mean(each):,.0f}" for each in others),
+        )
 
 
 @app.command()
