@@ -43,6 +43,19 @@ def _start_again(head: object, on_alert: object = None, watchdog: bool = False) 
 
 class Head:
     def __init__(self, on_alert: Callable[[int, str], object] | None = None, watchdog: bool = False) -> None:
+        try:
+            if settings.IS_HEAP_SMALL:
+                # Garbage that lies between what lasts leaves holes, and other ones in each start.
+                usual = gc.threshold()
+                gc.threshold(4096)
+            self._start(on_alert, watchdog)
+            if settings.IS_HEAP_SMALL:
+                gc.threshold(usual)
+        except BaseException as error:
+            guard.leave(error, watchdog)
+            raise
+
+    def _start(self, on_alert: Callable[[int, str], object] | None, watchdog: bool) -> None:
         self.wants_watchdog = watchdog
         self.arm_at = _PAUSE if guard.was_released() else 0
         if watchdog and not self.arm_at:
@@ -51,7 +64,7 @@ class Head:
         # "" after a restart that was meant, the exception's text after a crash, else None.
         last_words = disk.load(settings.STATE + "last", None)
         cause = protocol.BY_RESTART if last_words is not None else guard.reset_cause()
-        has_crashed = last_words or (cause == protocol.BY_WATCHDOG and not self.arm_at)
+        has_crashed = last_words or (cause in (protocol.BY_WATCHDOG, protocol.BY_FAULT) and not self.arm_at)
         self.crashes = 0
         if settings.UPDATE_LIMIT:  # a lean head has nothing to set aside
             self.crashes = disk.load(settings.STATE + "crashes", 0) + 1 if has_crashed else 0
@@ -97,7 +110,8 @@ class Head:
 
     def _start_in_small_heap(self) -> None:
         shed_start()
-        Head._open_radios, Head.__init__ = None, _start_again  # type: ignore[method-assign,assignment]
+        Head._start = Head._open_radios = None  # type: ignore[method-assign,assignment]
+        Head.__init__ = _start_again  # type: ignore[method-assign,assignment]
         if settings.RADIO:
             gc.collect()
             self.cluster.start_checks(self.crashes)
@@ -130,13 +144,13 @@ class Head:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: object) -> None:
-        if settings.UPDATE_LIMIT and not self.is_polling:
-            _note_crashes(0)  # the fault is the user's program's, so there is nothing to set aside
-        if not isinstance(error, SystemExit):
-            self.save(repr(error) if isinstance(error, Exception) else "")
-        # After a crash the watchdog must stay, since it is what starts the user's program again.
-        if not isinstance(error, Exception):
-            guard.release()
+        try:
+            if settings.UPDATE_LIMIT and not self.is_polling:
+                _note_crashes(0)  # the fault is the user's program's, so there is nothing to set aside
+            if not isinstance(error, SystemExit):
+                self.save(repr(error) if isinstance(error, Exception) else "")
+        finally:
+            guard.leave(error, self.wants_watchdog, 1 if self.is_polling else 8)
 
     def save(self, last_words: str = "") -> None:
         """Put on flash all that a reset would lose."""
@@ -169,8 +183,9 @@ class Head:
         if now - self.watch.opened >= settings.WINDOW_SECONDS:
             self.watch.close_window()
         self.outbox.close_parcel(protocol.ALERT_LANE)
-        wait_ms = min(wait_ms, self.uplink.poll(), 4000)
-        if any(self.poller.ipoll(wait_ms)):
+        wait_ms = min(wait_ms, self.uplink.poll(), 250 if settings.WIFI_LOGIN else 4000)
+        # Wi-Fi is kept joined, and on its channel, from `receive`.
+        if any(self.poller.ipoll(wait_ms)) or settings.WIFI_LOGIN:
             self.clock.advance()
             for radio in self.radios:
                 for frame in radio.receive():

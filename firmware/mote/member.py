@@ -11,13 +11,16 @@ import struct
 import time
 from typing import Any
 
-from mote import disk, settings, wire
+import machine
+
+from mote import disk, guard, radio_wifi, settings, wire
 from mote.packing import pack
-from mote.protocol import ADVICE, ASSIGNMENT, REPORT, REPORT_START, RETRY_REPORT
+from mote.protocol import ADVICE, ASSIGNMENT, BY_POWER, REPORT, REPORT_START, RETRY_REPORT
 from mote.radio import open_radio
 from mote.viper import const
 
 _TRIES = const(6)  # enough for a new term, a restart of the head, and a few lost frames
+_LONGEST_NAP_MS = const(3_600_000)  # an RP2 refuses 72 minutes
 _MARK = b"mw1"  # starts what we keep in RTC memory
 
 
@@ -36,6 +39,8 @@ class Member:
         if memory and memory().startswith(_MARK):
             self.boot, self.sequence = struct.unpack_from("<II", memory(), 3)
             self.drill = bytes(memory()[11:]).decode()
+        elif guard.reset_cause() != BY_POWER:
+            self.drill = disk.load(settings.STATE + "drill", "")
 
     def _begin_term(self, term: int, address: str) -> None:
         self.term, self.boot = term, 0
@@ -86,14 +91,19 @@ class Member:
         return wire.seal(self.key, REPORT, settings.NODE, 0, 0, struct.pack("<I", self.term) + os.urandom(8))
 
     def _exchange(self, request: bytes) -> bool:
-        self._wait_for_network()
+        if settings.WIFI_LOGIN:
+            _wait_for_network()
         self.radio.send(request)
         # A random part, so that two members that collided do not collide again.
         deadline = time.ticks_add(time.ticks_ms(), settings.RETRY_MS * (256 + os.urandom(1)[0]) >> 8)
-        poller = select.poll()
-        poller.register(self.radio.source, select.POLLIN)
+        if settings.POLLS_RADIO:
+            poller = select.poll()
+            poller.register(self.radio.source, select.POLLIN)
         while (left := time.ticks_diff(deadline, time.ticks_ms())) > 0:
-            poller.poll(left)
+            if settings.POLLS_RADIO:
+                poller.poll(left)
+            else:
+                time.sleep_ms(1)
             for frame in self.radio.receive():
                 if wire.is_well_formed(frame) and (kind := self._read(frame, request)):
                     return kind == ADVICE
@@ -119,22 +129,42 @@ class Member:
             self.interval, self.drill = payload[0], payload[1:].decode()
         return kind
 
-    def _wait_for_network(self) -> None:
-        """Wi-Fi takes a few seconds to come back after deep sleep."""
-        is_ready = getattr(self.radio, "is_ready", None)
-        for _ in range(20):
-            if not is_ready or is_ready():
-                return
-            time.sleep_ms(100)
-
     def deep_sleep(self, milliseconds: int) -> None:
         """Sleep, and start again from `main.py`. Without RTC memory, the next report costs one more exchange."""
-        import machine
-
         memory = _rtc_memory()
         if memory and (not memory() or memory().startswith(_MARK)):  # else it is the user's
             memory(_MARK + struct.pack("<II", self.boot, self.sequence) + self.drill.encode())
-        machine.deepsleep(milliseconds)
+        elif self.drill != disk.load(settings.STATE + "drill", ""):  # only as a drill begins and ends
+            disk.save(settings.STATE + "drill", self.drill)
+        if settings.CHANNEL or settings.WIFI_LOGIN:
+            radio_wifi.switch_off()
+        if settings.SLEEPS_DEEPLY:
+            machine.deepsleep(milliseconds)
+        else:
+            if hasattr(self.radio.source, "deinit"):  # a UART, which would wake it for every byte
+                self.radio.source.deinit()
+            _nap(milliseconds)
+            machine.reset()
+
+
+def _wait_for_network() -> None:
+    """Wi-Fi takes a few seconds to come back after deep sleep."""
+    for _ in range(20):
+        if radio_wifi.stay_joined():
+            return
+        time.sleep_ms(100)
+
+
+def _nap(milliseconds: int) -> None:
+    """Any interrupt may end a sleep, so sleep again until the time is up."""
+    now = time.ticks_ms()
+    while milliseconds > 0:
+        if settings.SLEEPS_LIGHTLY:
+            machine.lightsleep(min(milliseconds, _LONGEST_NAP_MS))
+        else:
+            time.sleep_ms(min(milliseconds, _LONGEST_NAP_MS))
+        began, now = now, time.ticks_ms()
+        milliseconds -= time.ticks_diff(now, began)
 
 
 def _blank() -> list[float]:
@@ -143,6 +173,4 @@ def _blank() -> list[float]:
 
 
 def _rtc_memory() -> Any:
-    import machine
-
     return getattr(machine.RTC(), "memory", None) if hasattr(machine, "RTC") else None

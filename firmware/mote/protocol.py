@@ -91,7 +91,7 @@ LIAR, SILENT, UNHEARD, UNREADABLE, EMPTY = range(240, 245)
 SENSOR = 244  # plus the detector's kind of fault, which starts at 1
 
 # Why a board started.
-UNKNOWN_CAUSE, BY_POWER, BY_WATCHDOG, BY_RESTART = range(4)
+UNKNOWN_CAUSE, BY_POWER, BY_WATCHDOG, BY_RESTART, BY_FAULT = range(5)
 
 # Why a record was sent up.
 UNCERTAIN, RANDOM, COLLECTED, DRILLED, UNJUDGED = range(5)

@@ -2,6 +2,7 @@
 
 import machine
 
+from mote import settings
 from mote.protocol import FRAME_LIMIT
 from mote.stream import Unstuffer, stuff
 
@@ -12,9 +13,9 @@ class Uart:
     ) -> None:
         pins: dict = {name: machine.Pin(pin) for name, pin in (("tx", tx), ("rx", rx)) if pin is not None}
         # The timeout is for writes, which some ports cut short without one.
-        try:
+        if settings.UART_TAKES_RXBUF:
             self.source = machine.UART(id, baudrate=baudrate, timeout=1000, rxbuf=1024, **pins)
-        except TypeError:  # the nRF port has a buffer of a fixed size
+        else:
             self.source = machine.UART(id, baudrate=baudrate, timeout=1000, **pins)
         self.unstuffer = Unstuffer()
 

@@ -4,23 +4,23 @@ import socket
 import time
 from typing import Any
 
+from mote import guard, radio_wifi, settings
 from mote.protocol import FRAME_LIMIT
+from mote.viper import const
+
+_SHORTEST_REST_MS = const(15_000)  # after a name was not found
+_LONGEST_REST_MS = const(480_000)
 
 
 class Udp:
     """Sends to `host`, or with no host listens on `port` and replies to the latest sender."""
 
-    def __init__(self, port: int, host: str = "", ssid: str = "", password: str = "") -> None:
-        self.host, self.port, self.login = host, port, (ssid, password)
+    def __init__(self, port: int, host: str) -> None:
+        self.host, self.port = host, port
         self.peer: Any = None
-        self.wifi: Any = None
-        self.joined_at = time.ticks_ms()
-        if ssid:
-            import network
-
-            self.wifi = network.WLAN(network.STA_IF)
-            self.wifi.active(True)
-            self._join()
+        self.failed_at, self.rest_ms = time.ticks_ms(), 0
+        if settings.WIFI_LOGIN:
+            radio_wifi.switch_on()
         self.source = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self.source.setblocking(False)
         if not host:
@@ -29,26 +29,35 @@ class Udp:
 
     def aim(self, address: str) -> None:
         self.host, port = address.split(":")
-        self.port, self.peer = int(port), None
-
-    def _join(self) -> None:
-        self.joined_at = time.ticks_ms()
-        if not self.wifi.isconnected():
-            try:
-                self.wifi.connect(*self.login)
-            except OSError:
-                pass  # the driver is still busy with the last attempt
+        self.port, self.peer, self.rest_ms = int(port), None, 0
 
     def is_ready(self) -> bool:
-        # `abs`, because after six quiet days the difference wraps.
-        if self.wifi and abs(time.ticks_diff(time.ticks_ms(), self.joined_at)) > 30_000:
-            self._join()
-        return not self.wifi or self.wifi.isconnected()
+        if settings.WIFI_LOGIN:
+            return radio_wifi.stay_joined()
+        return True
+
+    def _find_host(self) -> None:
+        """A name that no server answers for blocks for longer than the watchdog allows, and the board is deaf."""
+        if 0 <= time.ticks_diff(time.ticks_ms(), self.failed_at) < self.rest_ms:
+            return
+        is_name = not self.host.replace(".", "").isdigit()
+        if is_name:
+            guard.release()
+        try:
+            self.peer = socket.getaddrinfo(self.host, self.port)[0][-1]
+        except OSError:
+            self.failed_at = time.ticks_ms()
+            self.rest_ms = min(2 * self.rest_ms or _SHORTEST_REST_MS, _LONGEST_REST_MS)
+        if is_name:
+            guard.resume()
 
     def send(self, frame: bytes) -> None:
+        if not self.is_ready():
+            return
+        if self.host and not self.peer:
+            self._find_host()
         try:
-            if self.is_ready():
-                self.peer = self.peer or socket.getaddrinfo(self.host, self.port)[0][-1]
+            if self.peer:
                 self.source.sendto(frame, self.peer)
         except OSError:
             pass  # as a lost datagram, which the sender repeats

@@ -11,7 +11,17 @@ STATE: str  # starts the paths of what outlives a reflash: the clock, the queue,
 LAYOUT: int  # the site's number for the list of columns
 RADIO: Any  # (kind, options) between members and head, or None
 RETRY_MS: int
-WATCHDOG_CONTROL: int  # on an RP2, the register whose bit 30 runs the watchdog; else 0
+WIFI_LOGIN: Any  # (ssid, password), or None
+CHANNEL: int  # ESP-NOW's, or 0 without it
+
+# The port's quirks, from boards/ports/
+WATCHDOG_REGISTERS: int  # an RP2's, where bit 30 of the first runs the watchdog; else 0
+TELLS_RESET_CAUSE: bool
+RESET_CAUSES: dict[int, int]  # from the port's numbers to the protocol's
+SLEEPS_DEEPLY: bool  # `deepsleep` lasts as long as it is asked to
+SLEEPS_LIGHTLY: bool  # else, `lightsleep` saves power until the next interrupt
+UART_TAKES_RXBUF: bool
+POLLS_RADIO: bool  # `select.poll` can wait for it
 
 # Heads
 LINK_KEY: bytes
@@ -24,6 +34,7 @@ SUSPECTS: int  # at least
 SAMPLES_PER_THOUSAND: int
 QUEUE_FILES: int
 PARCEL_SIZE: int  # smaller than a frame allows, where the heap is tiny
+IS_HEAP_SMALL: bool
 SPARE_FRAMES: int  # the heap that a head needs to work in
 UPDATE_LIMIT: int  # bytes; 0 where the heap has no room for updates
 FLOW: Any  # the columns of packets sent, received and forwarded, or None

@@ -12,6 +12,7 @@ from mote.clock import Clock
 from mote.cluster import Cluster
 from mote.commands import Commands
 from mote.console import Console
+from mote.guard import reset_cause  # noqa: F401
 from mote.outbox import Outbox
 from mote.roster import Roster
 from mote.sensors import Sensors
@@ -25,8 +26,8 @@ from mote.witness import Witness
 
 
 def shed_start() -> None:
-    global load, import_model  # once linked, all modules share their globals
-    del load, import_model
+    global load, import_model, reset_cause  # once linked, all modules share their globals
+    del load, import_model, reset_cause
     for part in (Clock, Outbox, Spool, Uplink, Watch, Tally, Console, Commands):
         part.__init__ = None
     if settings.RADIO:

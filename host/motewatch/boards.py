@@ -1,10 +1,11 @@
-"""What is known about each kind of board. Add one by adding a file to boards/."""
+"""What is known about each kind of board. Add one by adding a file to boards/, or boards/ports/."""
 
 import re
 import tomllib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import moteboards
 
@@ -48,14 +49,42 @@ class BoardType:
         return self.machine is not None
 
 
+@dataclass(frozen=True)
+class Quirks:
+    """Where a MicroPython port, on listed boards and others, departs from what the firmware expects."""
+
+    machine: str = ""  # a regular expression, as a board's
+    id_address: int = 0  # of eight bytes that stand for `machine.unique_id()`
+    watchdog_registers: int = 0  # an RP2's
+    power_reset: str = "PWRON_RESET"
+    fault_reset: str = ""  # what a fault of the processor reads as
+    reset_numbers: dict[str, int] = field(
+        default_factory=dict
+    )  # for those names; the board itself tells them
+    sleep: str = "deepsleep"  # or a function to call until the time is up: "lightsleep" or "sleep_ms"
+    uart_ids: tuple[int, ...] = ()  # none listed means any
+    uart_takes_pins: bool = True
+    uart_buffer: int = 0  # its bytes, where `rxbuf` cannot set them
+    uart_polls: bool = True
+    unsafe_block_size: int = (
+        0  # a filesystem with such blocks is not safe from a power cut, whatever its kind
+    )
+
+
+def _read(path: Path) -> dict[str, Any]:
+    facts = tomllib.loads(path.read_text(encoding="utf-8"))
+    return facts | {key: tuple(value) for key, value in facts.items() if isinstance(value, list)}
+
+
 @cache
 def all_boards() -> dict[str, BoardType]:
-    boards = {}
-    for path in sorted(FOLDER.glob("*.toml")):
-        facts = tomllib.loads(path.read_text(encoding="utf-8"))
-        facts |= {key: tuple(value) for key, value in facts.items() if isinstance(value, list)}
-        boards[path.stem] = BoardType(path.stem, **facts)
-    return boards
+    return {path.stem: BoardType(path.stem, **_read(path)) for path in sorted(FOLDER.glob("*.toml"))}
+
+
+def quirks_of(machine: str) -> Quirks:
+    """Those of the port that reports this `sys.implementation._machine`."""
+    ports = (Quirks(**_read(path)) for path in sorted(FOLDER.glob("ports/*.toml")))
+    return next((port for port in ports if re.search(port.machine, machine, re.IGNORECASE)), Quirks())
 
 
 def find_board(name: str) -> BoardType:

@@ -15,6 +15,7 @@ from motequant.errors import ModelError
 from motequant.mpy import cross_compile
 from motewatch.errors import UserError
 from motewatch.flashing.probe import Facts, probe
+from motewatch.flashing.takeover import take_over
 from motewatch.image.model_builds import probing_records
 from motewatch.repl import BoardError, Repl
 from motewatch.sink.session import drain, serial_sink, wait_for_heads
@@ -80,16 +81,22 @@ def _check_emulator() -> Iterator[Finding]:
 
 
 def check_board(port: str, folder: Path) -> Iterator[Finding]:
-    """Interrupts the board for a few seconds. It writes nothing to it, and leaves it running."""
+    """Interrupts the board for a few seconds. It changes nothing that it runs, and leaves it running."""
     with Repl(port, timeout=15, patience=6) as repl:
         try:
             facts = probe(repl)
+            take_over(repl, facts, may_restart=False)
             version = ".".join(map(str, facts.version))
             summary = (
                 f"{facts.board.title}, {facts.board.arch}, MicroPython {version}, {facts.heap:,} B of heap"
             )
             findings = [Finding(OK, "board", summary)]
-            if facts.is_fat:
+            if facts.has_unsafe_flash:
+                state = FAIL if facts.installation and facts.installation.role == "head" else OK
+                findings.append(
+                    Finding(state, "filesystem", "fit only for a member or a relay: see docs/boards.md")
+                )
+            elif facts.is_fat:
                 findings.append(
                     Finding(FAIL, "filesystem", "FAT, which a power cut can ruin: see docs/boards.md")
                 )

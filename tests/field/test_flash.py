@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import serial
 
+import posing
 from motewatch.emulator import Emulator
 from motewatch.errors import UserError
 from motewatch.flashing.enrol import EnrolOptions
@@ -128,33 +129,17 @@ def test_a_full_filesystem_is_named_and_a_tiny_one_takes_a_reflash_in_place(site
         assert running_model(site, board) == 2
 
 
-# boot.py runs before `flash` asks its questions, so it can make the board answer as another would.
-POSING = """
-import sys, os
-class Sys:
-    path, platform, modules = sys.path, sys.platform, sys.modules
-    class implementation:
-        version, _mpy, _machine = {version}, {mpy}, 'Some board'
-class Os:
-    urandom = os.urandom
-    statvfs = lambda path: ({block}, {block}, 200, 200, 200, 0, 0, 0, 0, 255)
-import builtins
-_import = __import__
-builtins.__import__ = lambda name, *rest: {{'sys': Sys, 'os': Os, 'vfs': None}}.get(name, 0) or (
-    None if name == 'vfs' else _import(name, *rest))
-"""
-
-
 @pytest.mark.parametrize(
-    ("version", "mpy", "block", "message"),
+    ("changes", "message"),
     [
-        ((1, 19, 1), 6, 4096, "runs MicroPython 1.19.1. Install 1.23"),
-        ((2, 0, 0), 7, 4096, "does not load .mpy 6.3"),
-        ((1, 23, 0), 6 | 3 << 8, 512, "FAT"),
+        ({"version": (1, 19, 1), "mpy": 6}, "runs MicroPython 1.19.1. Install 1.23"),
+        ({"version": (2, 0, 0), "mpy": 7}, "does not load .mpy 6.3"),
+        ({"quirks": posing.FAT}, "FAT"),
+        ({"quirks": "machine.unique_id = bytes"}, "no unique id"),
     ],
 )
-def test_an_unsuitable_micropython_is_named(site, board, version, mpy, block, message):
-    write(board, "boot.py", POSING.format(version=version, mpy=mpy, block=block).encode())
+def test_an_unsuitable_micropython_is_named(site, board, changes, message):
+    posing.pose(board, "Some board", **changes)
     with pytest.raises(UserError, match=message):
         flash(site, board.port, Request())
 

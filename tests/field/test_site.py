@@ -27,7 +27,6 @@ def test_the_example_inventory_makes_a_fleet_whose_firmware_compiles(site):
         "HOME": "/mote",
         "CODE": "/mote/a",
         "MODULE": "mote.a",
-        "WATCHDOG_CONTROL": 0,
         "STATE": "/mote/s",
     }
     for node, arch in [(1, "xtensawin"), (1, "rv32imc"), (1, "bytecode"), (10, "xtensawin")]:

@@ -116,6 +116,7 @@ class Network:
             (install, "model_builds", builds),
             (sys.modules["motewatch.sink.updates"], "model_builds", builds),
             (staging, "firmware_source", virtual_board.firmware_source),
+            (staging, "try_out", virtual_board.try_out),
             (staging, "cross_compile", virtual_board.cross_compile),
             (model_builds, "cross_compile", virtual_board.cross_compile),
             (calls, "queue", SimpleNamespace(SimpleQueue=lambda: _Answers(self), Empty=queue.Empty)),

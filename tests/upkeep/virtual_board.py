@@ -35,6 +35,11 @@ def firmware_source(settings, arch, rom_names=()):
     return repr(settings | {"IS_RELAY": False, "HAS_RADIO": bool(settings["RADIO"])})
 
 
+def try_out(storage, side, settings, is_whole=True):
+    """The trial needs a serial port. tests/field tests it."""
+    return _HEAP
+
+
 @functools.cache
 def _compiled(source, name):
     return compile(source, name, "exec")
@@ -128,6 +133,7 @@ class VirtualBoard:
         except Exception as error:
             self.crashes.append(error)
             if self.program:
+                self.program.wants_watchdog = False  # the next `poll` restarts it
                 self.program.__exit__(type(error), error, None)
             self.modules["mote.disk"].save(self.settings.STATE + "last", repr(error))
             self.program = None
@@ -159,7 +165,7 @@ class VirtualBoard:
             "sys": SimpleNamespace(implementation=implementation, platform="", path=[], modules={}),
             "gc": SimpleNamespace(collect=lambda: None, mem_free=lambda: _HEAP, mem_alloc=lambda: 0),
             "machine": SimpleNamespace(unique_id=lambda: self.serial.to_bytes(4, "big"), reset=reset),
-            "micropython": SimpleNamespace(const=lambda value: value),
+            "micropython": SimpleNamespace(const=lambda value: value, kbd_intr=lambda byte: None),
             "select": SimpleNamespace(poll=lambda: _Poller(self.network.wait_for), POLLIN=1),
             "time": SimpleNamespace(
                 ticks_ms=lambda: int((self.network.now - self.started) * 1000 * self.speed),
@@ -198,7 +204,7 @@ class VirtualBoard:
             settings = _settings(_SOURCES[self._file(f"/mote/{part}.mpy")])
             self.modules["mote.settings"] = self.settings = SimpleNamespace(**settings)
             module = self._module("mote.member" if self.settings.ROLE == "member" else "mote.boot")
-            self.modules[name] = _Linked(module, self.settings)
+            self.modules[name] = module
             return self.modules[name]
         is_model = len(part) == 2
         source = _SOURCES[self._file(f"/mote/{part}.mpy")[:32]] if is_model else module_source(part)
@@ -211,16 +217,6 @@ class VirtualBoard:
 @functools.cache
 def _settings(text):
     return ast.literal_eval(text)
-
-
-class _Linked:
-    """`flash` sets STATE in the linked module, for its trial."""
-
-    def __init__(self, module, settings):
-        vars(self).update(vars(module), _settings=settings)
-
-    def __setattr__(self, name, value):
-        setattr(self._settings, name, value)
 
 
 class VirtualRepl:

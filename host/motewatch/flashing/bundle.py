@@ -4,13 +4,18 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from mote.protocol import PARCEL_LIMIT
+from mote.protocol import BY_FAULT, BY_POWER, BY_WATCHDOG, PARCEL_LIMIT
 from mote.text import text_code
+from motewatch.boards import Quirks
 from motewatch.errors import UserError
 from motewatch.records import names_of, places_of
 from motewatch.site import Site, catalog, fleet
 from motewatch.site.fleet import Board
 from motewatch.site.options import EspNow, Options, Radio, Udp
+
+_SMALL_HEAP = 64 << 10
+# Six tries then outlast a head's search for its access point, during which ESP-NOW hears nothing.
+_ESPNOW_RETRY_MS = 600
 
 
 def channel_codes(readings: Sequence[str]) -> tuple[int, ...]:
@@ -18,19 +23,45 @@ def channel_codes(readings: Sequence[str]) -> tuple[int, ...]:
     return tuple(map(text_code, readings))
 
 
-def settings_of(site: Site, board: Board, layout: int, free_flash: int, heap: int) -> dict[str, Any]:
+def settings_of(
+    site: Site, board: Board, layout: int, free_flash: int, heap: int, quirks: Quirks | None = None
+) -> dict[str, Any]:
     """The values that firmware/mote/settings.pyi describes, but for the folders."""
+    return _of_role(site, board, layout, free_flash, heap) | _of_port(quirks or Quirks())
+
+
+def _of_port(quirks: Quirks) -> dict[str, Any]:
+    causes = {quirks.power_reset: BY_POWER, "WDT_RESET": BY_WATCHDOG, quirks.fault_reset: BY_FAULT}
+    return {
+        "WATCHDOG_REGISTERS": quirks.watchdog_registers,
+        "TELLS_RESET_CAUSE": bool(quirks.reset_numbers),
+        "RESET_CAUSES": {
+            number: causes[name] for name, number in quirks.reset_numbers.items() if name in causes
+        },
+        "SLEEPS_DEEPLY": quirks.sleep == "deepsleep",
+        "SLEEPS_LIGHTLY": quirks.sleep == "lightsleep",
+        "UART_TAKES_RXBUF": not quirks.uart_buffer,
+        "POLLS_RADIO": quirks.uart_polls,
+    }
+
+
+def _of_role(site: Site, board: Board, layout: int, free_flash: int, heap: int) -> dict[str, Any]:
     role, node, generation = board.role, board.node, board.generation
     own = board.options
     if role == "relay":
-        return {"ROLE": role, "NODE": node, "RADIO": _radio(own.radio, listens=True), "SPARE_FRAMES": 0}
+        relay = {"ROLE": role, "NODE": node, "RADIO": _radio(own.radio, listens=True), "SPARE_FRAMES": 0}
+        return relay | _wifi(node, own.radio)
     columns = catalog.get_layout(site, layout)
     options = fleet.get(site, board.head).options if role == "member" else own
     common = {"ROLE": role, "NODE": node, "LAYOUT": layout, "RETRY_MS": options.retry_ms}
     channels = tuple(places_of(options.readings, names_of(columns)))
     if role == "member":
+        radio = own.radio or options.radio
+        if isinstance(radio, EspNow) and "retry_ms" not in options.model_fields_set:
+            common["RETRY_MS"] = _ESPNOW_RETRY_MS
         return common | {
-            "RADIO": _radio(own.radio or options.radio, listens=False),
+            **_wifi(node, radio),
+            "RADIO": _radio(radio, listens=False),
             "MEMBER_KEY": site.keys.member(node, generation),
             "TERM": board.term,
             "COLUMNS": tuple(names_of(columns)),
@@ -40,13 +71,15 @@ def settings_of(site: Site, board: Board, layout: int, free_flash: int, heap: in
     if None in flow and "flow" in options.model_fields_set:
         raise UserError(f"`flow` names a column that head {node}'s records do not hold.")
     return common | {
+        **_wifi(node, options.radio, options.uplink),
         "RADIO": _radio(options.radio, listens=True),
         "UPLINK": _radio(options.uplink, listens=False),
         "LINK_KEY": site.keys.link(node, generation),
         "UPDATE_KEY": site.keys.update(node, generation),
         "WINDOW_SECONDS": options.window_seconds,
         "ROUND_SECONDS": options.round_seconds,
-        "SUSPECTS": 64 if heap < 64 << 10 else 256,
+        "IS_HEAP_SMALL": heap < _SMALL_HEAP,
+        "SUSPECTS": 64 if heap < _SMALL_HEAP else 256,
         "SAMPLES_PER_THOUSAND": math.ceil(1000 * options.sample_share),
         "QUEUE_FILES": max(min(options.queue_kb // 4, free_flash // 8192), 3),
         "PARCEL_SIZE": PARCEL_LIMIT,
@@ -69,10 +102,20 @@ def _detector(options: Options) -> tuple[int, ...]:
     return tuple(board_settings(options.false_alarms, len(options.readings)))
 
 
+def _wifi(node: int, *radios: Radio | None) -> dict[str, Any]:
+    """A board has one station, whichever of its radios use it."""
+    logins = {(radio.ssid, radio.password) for radio in radios if isinstance(radio, Udp) and radio.ssid}
+    channels = {radio.channel for radio in radios if isinstance(radio, EspNow)}
+    for what, values in (("Wi-Fi network", logins), ("ESP-NOW channel", channels)):
+        if len(values) > 1:
+            raise UserError(f"Node {node} can use only one {what}. Give its `radio` and `uplink` the same.")
+    return {"WIFI_LOGIN": min(logins, default=None), "CHANNEL": min(channels, default=0)}
+
+
 def _radio(radio: Radio | None, listens: bool) -> tuple[str, dict[str, Any]] | None:
     if radio is None:
         return None
-    options = radio.model_dump(exclude={"kind"}, exclude_none=True)
+    options = radio.model_dump(exclude={"kind", "ssid", "password", "channel"}, exclude_none=True)
     if isinstance(radio, Udp):
         if not listens and not radio.host:
             raise UserError("A UDP radio needs its head's address as `host`, so that members can find it.")

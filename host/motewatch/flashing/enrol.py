@@ -5,6 +5,7 @@ from typing import Any
 
 from motewatch.errors import UserError
 from motewatch.flashing.probe import Facts
+from motewatch.flashing.suitability import check_radio
 from motewatch.site import Site, fleet, upkeep
 from motewatch.site.fleet import Board
 
@@ -104,5 +105,4 @@ def _check_radios(site: Site, board: Board, facts: Facts) -> None:
     if not radio and (board.role == "relay" or fleet.members(site, board.node)):
         raise UserError(f"Node {board.node} needs a radio. Give --radio, or name one in the inventory.")
     for used in filter(None, (radio, options.uplink)):
-        if facts.board.listed and used.kind not in facts.board.radios:
-            raise UserError(f"{facts.board.title} has no {used.kind}, only {', '.join(facts.board.radios)}.")
+        check_radio(facts, board.role, used)

@@ -9,13 +9,15 @@ from typing import Any
 
 from mote.protocol import FILES_FORMAT
 from motewatch.errors import UserError
-from motewatch.flashing import bundle
+from motewatch.flashing import bundle, trial
 from motewatch.flashing.enrol import EnrolOptions, enrol
 from motewatch.flashing.migrations import migrate
 from motewatch.flashing.probe import Facts, Installation, probe
 from motewatch.flashing.recall import recall
 from motewatch.flashing.staging import Staging
 from motewatch.flashing.storage import Storage
+from motewatch.flashing.suitability import check_storage
+from motewatch.flashing.takeover import excuse_restart, take_over
 from motewatch.image.checks import check_of
 from motewatch.image.model_builds import model_builds, places
 from motewatch.models import Model
@@ -25,6 +27,10 @@ from motewatch.site.fleet import Board
 
 _PROGRAMS = "main"  # the file that notes which programs came from --main
 MAIN = b"# Written by `motewatch flash`. Replace it to run a main loop of your own.\nfrom mote import run\n\nrun()\n"
+_UNSAFE_FLASH = (
+    "A power cut while this board writes to its flash can ruin all its files. "
+    "It seldom writes: see docs/boards.md."
+)
 
 
 @dataclass(frozen=True)
@@ -62,11 +68,7 @@ def flash(
         try:
             facts = probe(repl)
             say(f"{facts.board.title}, {facts.board.arch}, MicroPython {'.'.join(map(str, facts.version))}")
-            if repl.read(f"{facts.home}/paused"):
-                # The firmware's watchdog may still run. After this reset, it waits a minute to start it.
-                repl.restart()
-                repl.reconnect()
-                repl.soft_reset()
+            take_over(repl, facts)
             return _Installer(site, repl, facts, request, say).install()
         finally:
             # Whatever happened, the board goes back to work: on the new firmware, or on the old.
@@ -85,26 +87,21 @@ class _Installer:
 
     def install(self) -> Flashed:
         site, facts = self.site, self.facts
-        if facts.is_fat and not self.request.allow_fat:
-            raise UserError(
-                "This board's filesystem is FAT, which a power cut can ruin. Format it as littlefs "
-                "(see docs/boards.md), or add --allow-fat."
-            )
         if self.old:
             recall(site, self.storage, self.old)
         with site.transaction():  # a refusal leaves no trace in the site
             board = enrol(site, facts, self.request.enrol_options)
+            check_storage(facts, board.role, self.request.allow_fat)
             main = self._choose_main(board.role)
             model, version = self._choose_model(board)
             head = fleet.get(site, board.head) if board.head else board
             columns = wanted.columns_for(site, head, model.columns if model else None)
             places(model, columns)
             layout = catalog.add_layout(site, columns)
-            settings = bundle.settings_of(site, board, layout, self.storage.free(), facts.heap)
+            settings = bundle.settings_of(site, board, layout, self.storage.free(), facts.heap, facts.quirks)
         new = Installation(site.keys.site_id, board.node, board.generation, self.side, board.role)
         flashed = self._as_flashed(board, head, layout, version)
         settings |= {
-            "WATCHDOG_CONTROL": facts.watchdog_control,
             "HOME": facts.home,
             "CODE": f"{facts.home}/{new.side}",
             "MODULE": f"mote.{new.side}",
@@ -127,8 +124,10 @@ class _Installer:
             else:
                 staged = staging.stage(settings)
         except UserError:
-            self.storage.discard(self.side, "trial-")
+            self.storage.discard(self.side, trial.PREFIX)
             raise
+        if board.role == "head":
+            excuse_restart(self.repl, f"{facts.home}/{new.state}last")
         # What the site notes must never be ahead of the board, so it comes after the switch.
         self.storage.write("__init__.py", new.pointer())
         self._record(board, flashed)
@@ -164,6 +163,8 @@ class _Installer:
         notes, lacking = [], wanted.to_flash(self.site)
         if board.role == "member" and not self.request.main:
             notes.append("A member runs your own main.py, which calls mote.member: see examples/member.py.")
+        if self.facts.has_unsafe_flash:
+            notes.append(_UNSAFE_FLASH)
         for other in [fleet.get(self.site, head.node), *fleet.members(self.site, head.node)]:
             if other.flashed and other.node in lacking:
                 lacks = ", ".join(lacking[other.node])

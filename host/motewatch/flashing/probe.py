@@ -1,16 +1,15 @@
 """Asking a board what it is and what is on it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mote.protocol import FILES_FORMAT
 from motequant.mpy import ARCHITECTURES
-from motewatch.boards import BoardType, identify
+from motewatch.boards import BoardType, Quirks, identify, quirks_of
 from motewatch.errors import UserError
 from motewatch.repl import Repl
 
 _EXPORTS = {"head": "Head, run", "member": "Member", "relay": "run"}
-_WATCHDOG_CONTROLS = {"RP2040": 0x40058000, "RP2350": 0x400D8000}
 
 _QUESTIONS = """
 import gc, os, sys
@@ -27,15 +26,16 @@ print(repr((
     gc.mem_free() + gc.mem_alloc(),
 )))
 """
-_STORAGE = """
+# Older builds do not name their filesystem, but FAT alone refuses a star in a name.
+_DETAILS = """
 import errno, machine, math, struct, time
-_root = '/flash' if '/flash/lib' in sys.path else ''
+_root, _is_fat = '/flash' if '/flash/lib' in sys.path else '', False
 try:
-    import vfs
-    _kind = [repr(type(fs)) for fs, at in vfs.mount() if at == (_root or '/')][0]
-except Exception:
-    _kind = ''
-print(repr((_root, machine.unique_id(), os.statvfs(_root or '/'), _kind,
+    os.stat(_root + '/*')
+except OSError as _error:
+    _is_fat = _error.args[0] == errno.EINVAL
+print(repr((_root, machine.unique_id(), os.statvfs(_root or '/')[0], _is_fat, hasattr(machine, 'WDT'),
+    {name: getattr(machine, name) for name in dir(machine) if name.endswith('_RESET')},
     sum(map(dir, (str, set, dict, list, math, errno, os, time, struct, gc)), []))))
 """
 
@@ -64,13 +64,14 @@ class Installation:
 @dataclass(frozen=True)
 class Facts:
     board: BoardType
-    machine: str
+    quirks: Quirks
     version: tuple[int, ...]
     unique_id: str
     heap: int
     root: str
     block_size: int
     is_fat: bool
+    has_watchdog: bool
     rom_names: list[str]
     installation: Installation | None
 
@@ -82,8 +83,8 @@ class Facts:
         )
 
     @property
-    def watchdog_control(self) -> int:
-        return next((at for chip, at in _WATCHDOG_CONTROLS.items() if chip in self.machine), 0)
+    def has_unsafe_flash(self) -> bool:
+        return self.block_size == self.quirks.unsafe_block_size
 
     @property
     def home(self) -> str:
@@ -101,12 +102,30 @@ def probe(repl: Repl) -> Facts:
         raise UserError(f"MicroPython {number} on this board does not load .mpy 6.3. Upgrade Motewatch.")
     if missing:
         raise UserError(f"This build of MicroPython lacks {', '.join(missing)}. Install a standard one.")
-    root, unique_id, space, kind, names = repl.evaluate_last(_STORAGE)
-    # Older builds do not name their filesystem, but FAT alone has blocks of one 512 B sector.
-    is_fat = "Fat" in kind if kind else space[0] == 512
-    installation = _parse_pointer(repl.read(f"{root}/mote/__init__.py"))
-    board = identify(machine, arch)
-    return Facts(board, machine, version, unique_id.hex(), heap, root, space[0], is_fat, names, installation)
+    root, unique_id, block_size, is_fat, has_watchdog, resets, names = repl.evaluate_last(_DETAILS)
+    quirks = replace(quirks_of(machine), reset_numbers=resets)
+    if quirks.id_address:
+        unique_id = repl.evaluate_last(
+            f"print(bytes(machine.mem8[{quirks.id_address} + i] for i in range(8)))"
+        )
+    if not unique_id:
+        raise UserError(
+            f"MicroPython gives no unique id on {machine}, so a site could not tell such boards apart. "
+            "Use a board that docs/boards.md lists."
+        )
+    return Facts(
+        board=identify(machine, arch),
+        quirks=quirks,
+        version=version,
+        unique_id=unique_id.hex(),
+        heap=heap,
+        root=root,
+        block_size=block_size,
+        is_fat=is_fat,
+        has_watchdog=has_watchdog,
+        rom_names=names,
+        installation=_parse_pointer(repl.read(f"{root}/mote/__init__.py")),
+    )
 
 
 def _parse_pointer(text: bytes | None) -> Installation | None:

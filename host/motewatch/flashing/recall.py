@@ -17,6 +17,8 @@ def recall(site: Site, storage: Storage, old: Installation) -> None:
         catch_up.from_generation(site, old.node, board.role if board else old.role, old.generation)
         if not fleet.with_unique_id(site, storage.facts.unique_id):
             fleet.change(site, old.node, unique_id=storage.facts.unique_id)
+    elif board.unique_id == "":  # release 0.1.0 found none on an nRF
+        fleet.change(site, old.node, unique_id=storage.facts.unique_id)
     if old.role == "head":
         _recall_head(site, storage, old)
     with suppress(ValueError, LookupError, TypeError):

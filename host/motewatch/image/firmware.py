@@ -23,6 +23,7 @@ def firmware_source(settings: dict[str, Any], arch: str, rom_names: Sequence[str
         "witness": settings["RADIO"] and settings.get("FLOW"),
         **dict.fromkeys(("sensors", "baseline", "anomaly"), settings["RADIO"] and settings.get("CHANNELS")),
         "anomaly_sampling": settings.get("ADAPTIVE_SAMPLING"),
+        "radio_wifi": settings.get("WIFI_LOGIN") or settings.get("CHANNEL"),
         **{f"radio_{kind}": kind in kinds for kind in ("uart", "udp", "espnow")},
     }
     return link(

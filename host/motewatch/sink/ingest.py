@@ -21,7 +21,7 @@ from motewatch.site.records import Record
 from motewatch.site.uploads import Origin
 
 _REASONS = ("uncertain", "random", "collected", "drill", "unjudged")
-_RESET_CAUSES = ("unknown", "power", "watchdog", "restart")
+_RESET_CAUSES = ("unknown", "power", "watchdog", "restart", "fault")
 # The source and kind of each alert that is not named by a model's class.
 _ALERTS = {
     protocol.LIAR: ("witness", "liar"),

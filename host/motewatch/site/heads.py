@@ -118,7 +118,7 @@ def note_start(site: Site, origin: Origin, cause: str, fault: str | None) -> Non
     row = (origin.head, origin.time, cause, fault)
     site.db.execute("INSERT INTO boots (head, time, cause, fault) VALUES (?, ?, ?, ?)", row)
     last = starts(site, origin.head, _LOOP_STARTS)
-    crashes = [start for start in last if start.fault or start.cause == "watchdog"]
+    crashes = [start for start in last if start.fault or start.cause in ("watchdog", "fault")]
     if len(crashes) == _LOOP_STARTS and origin.time - crashes[-1].time <= _LOOP_SECONDS:
         alerts.set_blindness(site, origin.head, alerts.RESTART_LOOP, True, origin.time)
     elif cause == "restart" and not fault:  # it was flashed, or took an update

@@ -8,6 +8,7 @@ _ALERT_ROWS = 30
 _LOSSES = {"lost_alerts": "alerts", "lost_elements": "situation elements", "lost_samples": "samples"}
 _DROPS = {"forged": "forged or damaged", "replayed": "replayed or late", "unasked": "unasked-for"}
 _DROPS |= {cause: cause for cause in ("malformed", "excess")}
+_CRASHES = {"watchdog": "its watchdog fired", "fault": "its processor faulted, or its program reset it"}
 
 
 def situation_text(situation: dict[str, Any]) -> str:
@@ -85,10 +86,8 @@ def _head_row(head: dict[str, Any]) -> list[object]:
 def _head_notes(head: dict[str, Any]) -> list[str]:
     health, start, name = head["health"] or {}, head["last_start"] or {}, f"Head {head['node']}"
     notes = [head["fit"]["text"]] if head["fit"] and head["fit"]["text"] else []
-    if start.get("fault") or start.get("cause") == "watchdog":
-        notes.append(
-            f"{name} restarted at {time_text(start['time'])}: {start['fault'] or 'its watchdog fired'}."
-        )
+    if reason := start.get("fault") or _CRASHES.get(start.get("cause", "")):
+        notes.append(f"{name} restarted at {time_text(start['time'])}: {reason}.")
     if lost := _counts(health, _LOSSES):
         notes.append(f"{name} lost {lost} from a full queue.")
     if dropped := _counts(health, _DROPS):
