@@ -3,7 +3,7 @@
 Three kinds of integer array hold the state: a `cell` for each member, the `cluster` that all members
 of a channel share, and `work`, which carries one reading from stage to stage. Gains are in 256ths.
 Readings stay within 2**25, and whatever is multiplied by a gain within _BIG, so nothing overflows.
-For Cortex-M boards the host compiles this module to Thumb code, and knows only what is used here.
+The host compiles this module to machine code, so it must keep to `motequant.machine.language`.
 """
 
 from mote.viper import const, micropython, ptr32

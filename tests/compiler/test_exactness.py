@@ -22,10 +22,10 @@ TARGETS = [
     ("qemu-m3", "thumb"),
     ("qemu-m4", "thumb"),
     ("qemu-m0", "viper"),
-    ("qemu-rv32", "viper"),
+    ("qemu-rv32", "riscv"),
     ("qemu-m4", "bytecode"),
 ]
-XTENSA = pytest.param("qemu-xtensa", "viper", marks=pytest.mark.slow)
+XTENSA = pytest.param("qemu-xtensa", "xtensa", marks=pytest.mark.slow)
 HOST_GRAPHS, BOARD_GRAPHS = 500 * EFFORT, 15 * EFFORT
 
 
@@ -103,7 +103,7 @@ def test_boards_on_random_graphs(board, backend):
 
 @pytest.mark.slow
 def test_xtensa_on_random_graphs():
-    with checker("qemu-xtensa", "viper") as check:
+    with checker("qemu-xtensa", "xtensa") as check:
         for seed in range(4 * BOARD_GRAPHS):
             data, rows, expected = case(seed)
             check(lower(read(data)), rows, expected, f"graph {seed}")
@@ -113,10 +113,10 @@ def test_xtensa_on_random_graphs():
 @pytest.mark.parametrize(
     ("board", "backend", "count"),
     [
-        ("qemu-xtensa", "viper", 30),
-        ("qemu-m0", "viper", 6),
+        ("qemu-xtensa", "xtensa", 20),
+        ("qemu-xtensa", "viper", 10),
         ("qemu-m0", "thumb", 6),
-        ("qemu-rv32", "viper", 6),
+        ("qemu-rv32", "riscv", 6),
     ],
 )
 def test_boards_on_wide_random_graphs(board, backend, count):
@@ -164,7 +164,8 @@ def test_boards_encode_as_the_host_does(board, backend):
         check(lower(read(data), encoding), records, expected)
 
 
-def test_softmax_near_ties():
+@pytest.mark.parametrize(("board", "backend"), [("qemu-rv32", "viper"), ("qemu-m0", "thumb")])
+def test_softmax_near_ties(board, backend):
     """Viper divides, and goes TFLite Micro's long way only near a tie. These rows are the nearest of many."""
     writer = Writer()
     source = writer.tensor((1, 5), 0.03)
@@ -175,7 +176,7 @@ def test_softmax_near_ties():
     powers = program.steps[0].exponentials.take(rows.max(axis=1, keepdims=True) - np.int64(rows), mode="clip")
     totals = ((powers + 2048) >> 12).sum(axis=1, keepdims=True)
     rows = rows[np.argsort(np.abs(powers % (16 * totals) - 8 * totals).min(axis=1))[:300]]
-    with checker("qemu-rv32", "viper") as check:
+    with checker(board, backend) as check:
         check(program, rows, tflite_micro(data, rows))
 
 

@@ -34,6 +34,8 @@ class Role(StrEnum):
 
 class Backend(StrEnum):
     thumb = "thumb"
+    riscv = "riscv"
+    xtensa = "xtensa"
     viper = "viper"
     bytecode = "bytecode"
 

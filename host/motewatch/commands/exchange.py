@@ -73,7 +73,9 @@ def profile(
         Path | None, Option(help="A table of raw records, for the model with its encoding.")
     ] = None,
     rows: Annotated[int | None, Option(min=1, max=100_000, help="How many rows to run.")] = None,
-    backend: Annotated[str | None, Option(help="thumb, viper or bytecode. [default: the fastest]")] = None,
+    backend: Annotated[
+        str | None, Option(help="thumb, riscv, xtensa, viper or bytecode. [default: the fastest]")
+    ] = None,
     heap: Annotated[
         int | None, Option(help="Take the fastest build that needs at most this many KB.")
     ] = None,

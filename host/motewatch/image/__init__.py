@@ -4,8 +4,15 @@ import ast
 from importlib.resources import files
 
 from mote import protocol
+from motequant.machine import PROCESSORS, compile_module
 from motequant.mpy import BYTECODE
-from motewatch.image import thumb
+
+INTEGER_CODE = (
+    "anomaly_kernel",
+    "anomaly_scale",
+    "counting",
+    "unpacking",
+)  # modules that become machine code
 
 
 class _ForBoard(ast.NodeTransformer):
@@ -52,4 +59,4 @@ def module_tree(module: str, arch: str) -> ast.Module:
     """Its statements keep the numbers of their lines in the module's file."""
     tree = ast.parse(files("mote").joinpath(f"{module}.py").read_text(encoding="utf-8"))
     tree = _ForBoard(has_viper=arch != BYTECODE).visit(tree)
-    return thumb.to_thumb(tree, arch) if module in thumb.MODULES else tree
+    return compile_module(tree, arch) if module in INTEGER_CODE and arch in PROCESSORS else tree

@@ -52,11 +52,10 @@ def _costs_heap(variable: Variable, absent: Set[str]) -> bool:
 
 
 def _outer_functions(tree: ast.Module) -> list[ast.AST]:
-    """An inner function's new names would hide its parent's, and the assembler's arguments are registers."""
+    """An inner function's new names would hide its parent's."""
     return [
         node
         for statement in tree.body
         for node in (statement.body if isinstance(statement, ast.ClassDef) else [statement])
         if isinstance(node, ast.FunctionDef)
-        and "micropython.asm_thumb" not in map(ast.unparse, node.decorator_list)
     ]

@@ -42,9 +42,9 @@ class Model(Protocol):
     def board_sources(self, arch: str, backend: str | None = None) -> Iterator[tuple[str, str]]:
         """Yield (description, MicroPython source) for `arch`, fastest first and smallest last.
 
-        Each source defines `run(record, scores)`, which allocates nothing. `record` is a word-aligned
-        buffer of one little-endian float32 a column, and `scores` a bytearray that receives one int8
-        a class. `backend` forces "thumb", "viper" or "bytecode".
+        Each source defines `run(record, scores)`, which allocates nothing. `record` is a bytes, a
+        bytearray or an array of one little-endian float32 a column, and `scores` a bytearray that receives one int8
+        a class. `backend` forces one of `motequant.board.backends`.
         """
 
     def to_bytes(self) -> bytes:

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterator
 
-from motequant.board import thumb, viper
+from motequant.board import machine, viper
 from motequant.board.build import Build, Probe
 from motequant.board.plan import Plan, make_plan
 from motequant.errors import ModelError
+from motequant.machine import PROCESSORS
 from motequant.mpy import BYTECODE
 from motequant.program import Program
 
 GENERATORS: dict[str, Callable[[Plan, str], Iterator[Build]]] = {
-    "thumb": thumb.modules,
+    **{processor.name: machine.modules for processor in PROCESSORS.values()},
     "viper": viper.native_modules,
     "bytecode": viper.bytecode_modules,
 }
@@ -22,14 +23,14 @@ def backends(arch: str) -> list[str]:
     """Those that `arch` can run, fastest first."""
     if arch in BYTECODE_ONLY:
         return ["bytecode"]
-    return ["thumb", "viper", "bytecode"] if arch in thumb.INSTRUCTION_SETS else ["viper", "bytecode"]
+    return [*([PROCESSORS[arch].name] if arch in PROCESSORS else []), "viper", "bytecode"]
 
 
 def board_sources(program: Program, arch: str, backend: str | None = None) -> Iterator[tuple[str, str]]:
     """Yield (description, source) from the fastest to the smallest of each back end in turn.
 
-    A source defines `run(record, scores)`, which allocates nothing. `record` is a word-aligned buffer
-    of bytes that holds float32 columns or, if the program has no encoding, int8 inputs.
+    A source defines `run(record, scores)`, which allocates nothing. `record` is a bytes or a
+    bytearray that holds float32 columns or, if the program has no encoding, int8 inputs.
     """
     return ((build.description, build.source(Probe.NONE)) for build in builds(program, arch, backend))
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 STEP_DOWN = 0.85  # a rung is worth offering if it is this much of the one above, or less
 
@@ -21,12 +22,15 @@ class Routine:
         return self.code_size + sum(map(len, self.tables))
 
 
+AnyRoutine = TypeVar("AnyRoutine", bound=Routine)
+
+
 def total_size(routines: Sequence[Routine]) -> int:
     code = {routine.code: routine.code_size for routine in routines}
     return sum(code.values()) + sum(map(len, {table for routine in routines for table in routine.tables}))
 
 
-def rungs(choices: Sequence[tuple[Routine, ...]], allowance: int) -> Iterator[list[Routine]]:
+def rungs(choices: Sequence[tuple[AnyRoutine, ...]], allowance: int) -> Iterator[list[AnyRoutine]]:
     """A routine for each call, from the fastest choice to the smallest.
 
     The first takes at most `allowance` bytes or, for a large network, a quarter over the least possible.

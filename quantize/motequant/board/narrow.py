@@ -12,6 +12,7 @@ import numpy as np
 from motequant.fixedpoint import Integers, Scaling
 from motequant.program import Dense
 
+NARROW_LIMIT = (1 << 20) - 1  # of a sum
 MAX_SHIFT = 20  # keeps the offset under 2**30
 
 
@@ -41,32 +42,3 @@ def narrow_constants(step: Dense) -> Integers:
 
 def is_per_tensor(step: Dense) -> bool:
     return all(np.all(column == column[0]) for column in step.scaling)
-
-
-def thresholds(step: Dense, limit: int) -> Integers:
-    """By level above the lowest, and channel: the least sum within ±`limit` to reach it, or limit + 1."""
-    levels = np.arange(min(step.low + 1, step.high), step.high + 1)[:, None] - step.zero
-    below = np.full((len(levels), step.channels), -limit - 1)
-    for bit in reversed(range(limit.bit_length() + 1)):
-        trial = below + (1 << bit)
-        below = np.where((trial <= limit) & (step.scaling.apply(trial) < levels), trial, below)
-    return below + 1
-
-
-def two_limbs(step: Dense, channel: int, edges: Integers) -> tuple[int, int, int, int, int] | None:
-    """Constants for (low * sum >> bits) + high * sum + offset >> shift, if that is exact up to the last edge.
-
-    Sums must not be negative. Both sides rise with the sum, so agreeing around every edge proves it.
-    """
-    scaling = Scaling(*(column[channel] for column in step.scaling))
-    right, end = int(scaling.right), max(int(edges[-1]), 1)
-    bits = min(31 - end.bit_length(), 15)
-    offset = (1 + (1 << right) + (step.zero << (right + 1))) << (bits - 1)
-    sums = np.clip([0, end, *edges, *(edges - 1)], 0, end - 1)
-    for nudge in (0, 1):
-        high, low = divmod((int(scaling.multiplier) >> (31 - 2 * bits)) + nudge, 1 << bits)
-        totals = (low * sums >> bits) + high * sums + offset
-        exact = np.array_equal(totals >> (right + bits), scaling.apply(sums) + step.zero)
-        if exact and offset < 2**30 and totals.max() < 2**31 and right + bits < 32:
-            return low, high, bits, offset, right + bits
-    return None

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from mote.text import text_code
+from motequant.board import backends
 from motequant.errors import ModelError
-from motequant.mpy import BYTECODE
 from motewatch.models.rules import classifier
 from motewatch.models.rules.board import board_source
 from motewatch.models.rules.conditions import Rule, cell_keys, spell
@@ -70,11 +70,11 @@ class RuleModel:
         return classifier.scores(records, self._projection, self.file.classifier)
 
     def board_sources(self, arch: str, backend: str | None = None) -> Iterator[tuple[str, str]]:
-        offered = [BYTECODE] if arch == BYTECODE else ["viper", BYTECODE]
+        offered = backends(arch)
         if backend not in (None, *offered):
             raise ModelError(f"On {arch}, rules run as {' or '.join(offered)}, not as {backend}.")
         for name in [backend] if backend else offered:
-            yield name, board_source(self._projection, self.file.classifier, viper=name == "viper")
+            yield name, board_source(self._projection, self.file.classifier, arch, name)
 
     def explain(
         self, record: Mapping[str, float | str | None], limit: int = 3, label: str | None = None

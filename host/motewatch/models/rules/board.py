@@ -1,4 +1,4 @@
-"""A rule model as MicroPython: its tables, and the steps of `classifier` in viper or plain bytecode.
+"""A rule model as MicroPython: its tables, and the steps of `classifier` as machine code, viper or bytecode.
 
 Only integers from the model reach the source, never a name. No value passes 30 bits, where
 bytecode would allocate, so keys are compared in two halves.
@@ -9,6 +9,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from motequant.machine import compile_with_tables
+from motequant.mpy import BYTECODE
 from motewatch.models.rules import classifier as integer
 from motewatch.models.rules.classifier import Projection
 from motewatch.models.rules.conditions import EMPTY_KEY
@@ -17,24 +19,13 @@ from motewatch.models.rules.schema import MAX_COST, Classifier
 BIAS = 1 << 15  # viper's loads are unsigned
 KEY_BIAS = 1 << 31
 
-_VIPER = """\
-# Evolved rules: {classes} classes and the unknown intrusion, on {axes} axes.
-from array import array
-
-# Each column: its place in the record, its first bin, and its last.
-COLUMNS = {columns}
-# Each bin: the high and low half of its edge.
-EDGES = {edges}
-# Each bin: its step along each axis.
-STEPS = {steps}
-# Each Gaussian: class, offset, centre and whitening. Then each class's limit.
-GAUSSIANS = {gaussians}
-# Each class's cost, the unknown's, the point, and the point less a centre.
-WORK = array("i", range({work_end}))
-
-
-@micropython.viper
-def project(record):
+# COLUMNS has, for each column, its place in the record, its first bin and its last.
+# EDGES has the high and low half of each bin's edge, and STEPS its step along each axis.
+# GAUSSIANS has each one's class, offset, centre and whitening, then each class's limit.
+# WORK holds each class's cost, the unknown's, the point, and the point less a centre.
+_RUN = """\
+def run(record: object, scores: object):
+    # Project the record onto the axes.
     cells = ptr16(record)
     columns = ptr16(COLUMNS)
     edges = ptr16(EDGES)
@@ -75,12 +66,8 @@ def project(record):
             at += 1
         column += 3
 
-
-@micropython.viper
-def weigh():
+    # Find each class's cost.
     table = ptr16(GAUSSIANS)
-    at = 0
-    work = ptr32(WORK)
     horizon = {max_cost}
     start = 0
     while start < {limits}:
@@ -110,19 +97,13 @@ def weigh():
                 horizon = cost + {reach}
         start += {gaussian_size}
 
-
-@micropython.viper
-def run(record, scores):
-    project(record)
-    weigh()
-    work = ptr32(WORK)
+    # Share out the scores.
     at = 0
     best = 0
     while at < {classes}:
         if work[at] < work[best]:
             best = at
         at += 1
-    table = ptr16(GAUSSIANS)
     least = table[{limits} + best]
     work[at] = least
     if work[best] < least:
@@ -142,7 +123,7 @@ def run(record, scores):
 """
 
 
-def board_source(projection: Projection, classifier: Classifier, viper: bool) -> str:
+def board_source(projection: Projection, classifier: Classifier, arch: str, backend: str) -> str:
     classes, axes, lookups = len(classifier.limits), classifier.axes, projection.lookups
     ends = np.cumsum([len(lookup.edges) for lookup in lookups]).tolist()
     columns = [(each.column, end - len(each.edges), end - 1) for each, end in zip(lookups, ends, strict=True)]
@@ -153,16 +134,19 @@ def board_source(projection: Projection, classifier: Classifier, viper: bool) ->
         for each in sorted(classifier.gaussians, key=lambda each: each.offset)
     ]
     empty_high, empty_low = divmod(EMPTY_KEY + KEY_BIAS, 1 << 16)
-    return (_VIPER if viper else _as_bytecode(_VIPER)).format(
-        columns=_halfwords(columns),
-        edges=_halfwords(edges),
-        steps=np.vstack([lookup.steps for lookup in lookups]).astype(np.uint8).tobytes(),
-        gaussians=_halfwords([*gaussians, classifier.limits]),
+    tables = {
+        "COLUMNS": _halfwords(columns),
+        "EDGES": _halfwords(edges),
+        "GAUSSIANS": _halfwords([*gaussians, classifier.limits]),
+        "STEPS": np.vstack([lookup.steps for lookup in lookups]).astype(np.uint8).tobytes(),
+    }
+    work_end = classes + 1 + 2 * axes
+    run = _RUN.format(
         classes=classes,
         axes=axes,
         point=classes + 1,
         apart=classes + 1 + axes,
-        work_end=classes + 1 + 2 * axes,
+        work_end=work_end,
         columns_end=3 * len(columns),
         whitening=2 + axes,
         gaussian_size=len(gaussians[0]),
@@ -179,6 +163,14 @@ def board_source(projection: Projection, classifier: Classifier, viper: bool) ->
         cost_round=(1 << integer.COST_BITS) - 1,
         full_share=integer.FULL_SHARE,
     )
+    title = f"# Evolved rules: {classes} classes and the unknown intrusion, on {axes} axes.\n"
+    if backend not in ("viper", BYTECODE):
+        return title + compile_with_tables(run, {"WORK": bytes(4 * work_end), **tables}, arch)
+    objects = "".join(f"{name} = {table!r}\n" for name, table in tables.items())
+    work = f'from array import array\nWORK = array("i", range({work_end}))\n'
+    return (
+        title + objects + work + ("@micropython.viper\n" + run if backend == "viper" else _as_bytecode(run))
+    )
 
 
 def _halfwords(rows: Iterable[Iterable[int]]) -> bytes:
@@ -187,6 +179,6 @@ def _halfwords(rows: Iterable[Iterable[int]]) -> bytes:
 
 def _as_bytecode(viper: str) -> str:
     """Without pointers, a halfword is read as two bytes."""
-    source = re.sub(r"ptr\d+\((\w+)\)", r"\1", viper.replace("@micropython.viper\n", ""))
+    source = re.sub(r"ptr\d+\((\w+)\)", r"\1", viper)
     halfword = r"(\1[(\2) << 1] | \1[(\2) << 1 | 1] << 8)"
     return re.sub(r"\b(cells|columns|edges|table)\[([^]]+)\]", halfword, source)

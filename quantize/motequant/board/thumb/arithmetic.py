@@ -1,31 +1,6 @@
-"""Pieces of assembly that several routines share.
+"""Pieces of assembly that the parts of a dense layer share."""
 
-A routine is called with r0 at its source, r1 at its target, and r2 and r3 at its two tables. It may
-change any register.
-"""
-
-from functools import lru_cache
-
-import numpy as np
-from numpy.typing import ArrayLike
-
-from motequant.board.ladder import Routine
-from motequant.board.thumb.assembler import assemble
-from motequant.board.thumb.forms import InstructionSet
-from motequant.fixedpoint import Integers, Scaling
-
-
-def routine(code: str, isa: InstructionSet, tables: tuple[bytes, ...] = (), cost: float = 0) -> Routine:
-    return Routine(code, _size(code, isa), tables, cost)
-
-
-@lru_cache(256)  # the steps of a recurrent layer ask for the same code
-def _size(code: str, isa: InstructionSet) -> int:
-    return 2 * sum(len(words) for _, words in assemble(code, isa))
-
-
-def words(values: ArrayLike) -> bytes:
-    return np.asarray(values, np.int64).astype("<u4").tobytes()
+from motequant.machine.thumb.forms import InstructionSet
 
 
 def listed(registers: list[str]) -> str:
@@ -83,10 +58,6 @@ def high_multiply(isa: InstructionSet) -> str:
         adds r0, r0, r1
         pop {r1}
     """
-
-
-def general_constants(scaling: Scaling) -> Integers:
-    return np.column_stack([scaling.left, scaling.multiplier, scaling.right])
 
 
 def scale_generally(isa: InstructionSet, offset: int = 0) -> str:

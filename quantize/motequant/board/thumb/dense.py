@@ -1,14 +1,16 @@
 """Dense layers and convolutions: for each position, for each group of channels, products then a finish.
 
-The first table holds the weights. The second holds each group's biases and scales, then any look-up table.
+It is called with r0 at its source, r1 at its target, r2 at the weights, and r3 at each group's biases and
+scales, which any look-up table follows. It may change any register.
 """
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
 
-from motequant.board.ladder import Routine
-from motequant.board.thumb.arithmetic import advance, listed, load_words, routine, words
+from motequant.board.machine.kernel import Kernel, assembled, grouped, words
+from motequant.board.thumb.arithmetic import advance, listed, load_words
 from motequant.board.thumb.finishes import (
     CONSTANTS_END,
     FRAME_SIZE,
@@ -19,20 +21,22 @@ from motequant.board.thumb.finishes import (
     WEIGHTS,
     finish,
 )
-from motequant.board.thumb.forms import InstructionSet
 from motequant.board.thumb.products import MAX_GROUP, BytePairs, ByteSingles, Method, Pairs, Singles
 from motequant.fixedpoint import Integers
+from motequant.machine.linking import Routine
+from motequant.machine.thumb import Thumb
+from motequant.machine.thumb.forms import InstructionSet
 from motequant.program import Dense
 
 
-def dense_routines(step: Dense, isa: InstructionSet) -> Iterator[Routine]:
+def dense_routines(step: Dense, processor: Thumb) -> Iterator[Kernel]:
     """Every worthwhile blend of method, group size and unrolling."""
     seen = set()
-    for method, unrolls in _methods(step, isa):
+    for method, unrolls in _methods(step, processor.isa):
         for unroll in unrolls:
             if (key := (method, min(unroll, step.width))) not in seen:
                 seen.add(key)
-                yield _routine(step, *key)
+                yield _routine(step, *key, processor)
 
 
 def _methods(step: Dense, isa: InstructionSet) -> Iterator[tuple[Method, tuple[int, ...]]]:
@@ -57,7 +61,7 @@ def _pair(verb: str, first: str, second: str, slot: int, isa: InstructionSet) ->
     return f"{verb} {first}, [sp, #{slot}]\n{verb} {second}, [sp, #{slot + 4}]"
 
 
-def _routine(step: Dense, method: Method, unroll: int) -> Routine:
+def _routine(step: Dense, method: Method, unroll: int, processor: Thumb) -> Kernel:
     isa, winners = method.isa, method.sums[:: step.pool]
     groups = -(-step.channels // len(winners))
     ending = finish(step, winners, isa, method.doubles)
@@ -65,10 +69,10 @@ def _routine(step: Dense, method: Method, unroll: int) -> Routine:
     rows = np.column_stack([step.weights, step.bias]) * factor
     if by_difference := step.pool == 2 and isinstance(method, Pairs) and step.reach.max() < 2**29:
         rows[1::2] -= rows[::2]
-    products, weights, cost = _products(_grouped(rows[:, :-1], groups, method.group), method, unroll)
+    products, weights, cost = _products(grouped(rows[:, :-1], groups, method.group), method, unroll)
     scales = ending.constants
-    scales = scales.repeat(groups, 0) if len(scales) == 1 else _grouped(scales, groups, len(winners))
-    biases = _grouped(rows[:, -1:], groups, method.group)
+    scales = scales.repeat(groups, 0) if len(scales) == 1 else grouped(scales, groups, len(winners))
+    biases = grouped(rows[:, -1:], groups, method.group)
     constants = words(np.hstack([biases.reshape(groups, -1), scales.reshape(groups, -1)]))
     repeats = step.positions * groups > 1
     reloads = repeats or isa == InstructionSet.V6M  # where loading the biases takes r0 and r2
@@ -85,12 +89,9 @@ def _routine(step: Dense, method: Method, unroll: int) -> Routine:
     code = _loops(step, around.replace("{products}", products), method, len(weights), len(constants))
     table = b"" if step.table is None else step.table.tobytes()
     cost += 4 + sum(line.strip()[-1:] not in ("", ":") for line in around.splitlines())
-    return routine(code, isa, (weights, constants + table), step.positions * groups * cost)
-
-
-def _grouped(rows: Integers, groups: int, size: int) -> Integers:
-    """The last group is filled up with copies, whose results land in the slack past the real ones."""
-    return np.pad(rows, [(0, groups * size - len(rows)), (0, 0)], "wrap").reshape(groups, size, -1)
+    lines = tuple(filter(None, map(str.strip, code.splitlines())))
+    routine = Routine(lines, frozenset(re.findall(r"\br\d+", code)))
+    return assembled(routine, processor, (weights, constants + table), step.positions * groups * cost)
 
 
 def _products(weights: Integers, method: Method, unroll: int) -> tuple[str, bytes, float]:

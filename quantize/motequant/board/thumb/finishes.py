@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from motequant.board.narrow import is_narrow, is_per_tensor, narrow_constants, shifts_right
-from motequant.board.thumb.arithmetic import clamp, general_constants, scale_generally
-from motequant.board.thumb.forms import InstructionSet
+from motequant.board.machine.kernel import general_constants
+from motequant.board.narrow import NARROW_LIMIT, is_narrow, is_per_tensor, narrow_constants, shifts_right
+from motequant.board.thumb.arithmetic import clamp, scale_generally
 from motequant.fixedpoint import Integers
+from motequant.machine.thumb.forms import InstructionSet
 from motequant.program import Dense
 
-NARROW_LIMIT = (1 << 20) - 1
 # A dense routine's stack frame. The look-up table, if any, lies at the constants' end.
 SOURCE, WEIGHTS, TARGET, CONSTANTS, CONSTANTS_END, SOURCE_STOP, POSITIONS_LEFT, FRAME_SIZE = range(0, 32, 4)
 

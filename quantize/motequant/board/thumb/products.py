@@ -9,9 +9,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from motequant.board.machine.kernel import used_lanes
 from motequant.board.thumb.arithmetic import advance, load_words
-from motequant.board.thumb.forms import InstructionSet
 from motequant.fixedpoint import Integers
+from motequant.machine.thumb.forms import InstructionSet
 
 WORKING_REGISTERS = ("r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "lr")
 MAX_GROUP = 8
@@ -60,11 +61,6 @@ class Method:
         return lines
 
 
-def _used(column: Integers) -> list[int]:
-    """The sums that an input reaches in any group. A fused pool leaves some out."""
-    return np.flatnonzero(column.any(axis=0)).tolist()
-
-
 def _stored(columns: list[Integers], groups: int, kind: str) -> np.ndarray:
     flat = [column.reshape(groups, -1) for column in columns]
     return np.hstack([np.zeros((groups, 0), np.int64), *flat]).astype(kind, order="C").view(np.uint8)
@@ -82,7 +78,7 @@ class Singles(Method):
         lines: list[str] = []
         columns, cost, offset = [], 0.0, 0
         for place, column in enumerate(np.moveaxis(weights, 2, 0)):
-            if lanes := _used(column):
+            if lanes := used_lanes(column):
                 size = len(lanes) * np.dtype(self.kind).itemsize
                 work, moved = self.work(lanes, offset)
                 test = self.test(size if moved else 0) if self.skips else []

@@ -1,8 +1,6 @@
-"""Modules in viper, for boards with no inline assembler, and in bytecode, for those with no native code."""
+"""The plain fallbacks: viper, for processors that get no machine code, and bytecode, for ports with no native code."""
 
-import math
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -11,25 +9,20 @@ from motequant.board.build import Build, Probe
 from motequant.board.ladder import Routine, rungs, total_size
 from motequant.board.plan import Call, Plan
 from motequant.board.viper.dense import shared_routine
-from motequant.board.viper.dialect import MAX_GROUP, Dialect, block
+from motequant.board.viper.dialect import MAX_GROUP, Dialect
 from motequant.board.viper.routines import routines
 from motequant.board.viper.softmax import EXACT_LEVEL
-from motequant.board.viper.unrolled import chain
 from motequant.program import Dense
-from motequant.xtensa_faults import MOST_LOCALS
+from motequant.templates import block, bytes_literal, place_in
 
 ALLOWANCE = 28 * 1024
 ARGUMENTS = ("source", "other", "target", "weights", "constants")
-BYTES_A_LINE = 24
 FIXED_SIZE = 1000  # about what any module takes
-SPARE_LOCALS = 8  # for the arguments, the setup and a probe
 SCHEDULE_SIZE = 400  # about the bytes that a loop over calls adds
 
 
 def native_modules(plan: Plan, arch: str) -> Iterator[Build]:
-    # On Xtensa, and on a Cortex-M too, viper reaches only 256 words of a function's frame.
-    dialect = Dialect(native=True, most_locals=math.inf if arch == "rv32imc" else MOST_LOCALS - SPARE_LOCALS)
-    return (build for build in _modules(plan, dialect) if dialect.has_room_for(build.source(Probe.NONE)))
+    return _modules(plan, Dialect(native=True))
 
 
 def bytecode_modules(plan: Plan, arch: str) -> Iterator[Build]:
@@ -37,10 +30,7 @@ def bytecode_modules(plan: Plan, arch: str) -> Iterator[Build]:
 
 
 def _modules(plan: Plan, dialect: Dialect) -> Iterator[Build]:
-    choices = [tuple(routines(call, dialect)) for call in plan.calls]
-    # Steps with the same weights, as in a recurrent layer, must share a routine, not each unroll its own.
-    uses = Counter(options[-1] for options in choices)
-    choices = [options[-2:] if uses[options[-1]] > 1 else options for options in choices]
+    choices = [tuple(routines(call.step, dialect)) for call in plan.calls]
     for chosen in rungs(choices, ALLOWANCE):
         yield _build(plan, dialect, chosen)
     shared = [
@@ -53,7 +43,7 @@ def _modules(plan: Plan, dialect: Dialect) -> Iterator[Build]:
 
 def _build(plan: Plan, dialect: Dialect, chosen: Sequence[Routine]) -> Build:
     def source(probe: Probe) -> str:
-        return _Module(plan, dialect, chain(plan.calls, chosen, dialect), probe is Probe.LAYERS).source()
+        return _Module(plan, dialect, chosen, probe is Probe.LAYERS).source()
 
     size = total_size(chosen) + plan.memory_size + FIXED_SIZE
     return Build("viper" if dialect.native else "bytecode", size, plan.layers, source)
@@ -70,10 +60,6 @@ class _Module:
         distinct = {routine.code: routine.code_size for routine in self.chosen}
         repeated = sum(routine.code_size for routine in self.chosen) - sum(distinct.values())
         body = self._scheduled() if repeated > SCHEDULE_SIZE else self._in_line()
-        if self.dialect.native and not re.search(r"memory\b(?!\[\d+\])", body):
-            # With no loops left, memory can be locals, which spares finding a global on every call.
-            in_cells = re.sub(r"memory\[(\d+)\]", r"cell\1", body)
-            body = in_cells if self.dialect.has_room_for(in_cells) else body
         if self.count_down:
             body = f"layers = scores[0] | scores[1] << 8\n{body}"
         uses = set(re.findall(r"\w+", re.sub("#.*", "", body)))
@@ -86,7 +72,7 @@ class _Module:
     def _arguments(self, call: Call, routine: Routine) -> list[int]:
         source, other = (*call.sources, 0, 0)[:2]
         data, words = routine.tables
-        return [source, other, call.target, _place(self.data, data), _place(self.words, words) // 4]
+        return [source, other, call.target, place_in(self.data, data), place_in(self.words, words) // 4]
 
     def _in_line(self) -> str:
         lines = []
@@ -109,7 +95,7 @@ class _Module:
                 branches.append(block(template, code=routine.code))
             source, other, target, weights, constants = self._arguments(call, routine)
             schedule += [source << 12 | numbers[routine.code], other, target, weights, constants]
-        start = _place(self.words, np.array(schedule, "<i4").tobytes()) // 4
+        start = place_in(self.words, np.array(schedule, "<i4").tobytes()) // 4
         template = f"""
             call = {start}
             while call < {start + len(schedule)}:
@@ -132,7 +118,7 @@ class _Module:
             objects.append(f"MEMORY = bytearray({size + 4 * MAX_GROUP})")
         if uses & {"words", "data"}:
             setup += ["words = ptr32(TABLES)", f"data = ptr8(int(words) + {len(words)})"]
-            objects.append(f"TABLES = {_bytes_literal(words + b''.join(self.data))}")
+            objects.append(f"TABLES = {bytes_literal(words + b''.join(self.data))}")
         function = "@micropython.viper\ndef run(first: ptr8, second: ptr8):  # (record, scores)\n    $code"
         return [*objects, "", block(function, code=[*setup, body])]
 
@@ -142,24 +128,10 @@ class _Module:
         names = [name for name in ("memory", "sums", "words", "data") if name in uses]
         setup = [f"{name} = {name.upper()}" for name in names]
         return [
-            f"DATA = {_bytes_literal(b''.join(self.data))}",
+            f"DATA = {bytes_literal(b''.join(self.data))}",
             block("WORDS = (\n    $rows\n)", rows=rows),
             f"MEMORY = bytearray({self.plan.memory_size})",
             f"SUMS = [0] * {MAX_GROUP}",
             "",
             block("def run(record, scores):\n    $code", code=[*setup, body]),
         ]
-
-
-def _place(pool: dict[bytes, int], table: bytes) -> int:
-    """The offset of `table` in `pool`, which holds each table once."""
-    if table not in pool:
-        pool[table] = sum(map(len, pool))
-    return pool[table]
-
-
-def _bytes_literal(data: bytes) -> str:
-    rows = [data[at : at + BYTES_A_LINE] for at in range(0, len(data), BYTES_A_LINE)] or [b""]
-    return block(
-        "(\n    $rows\n)", rows=['b"' + "".join(f"\\x{byte:02x}" for byte in row) + '"' for row in rows]
-    )

@@ -10,26 +10,22 @@ import numpy as np
 
 from motequant.board.ladder import Routine
 from motequant.board.narrow import is_narrow, is_per_tensor, narrow_constants
-from motequant.board.plan import Call
 from motequant.board.viper.dialect import (
     MAX_GROUP,
     Dialect,
-    block,
     busy_share,
     clamp,
     general_constants,
     scale_generally,
 )
-from motequant.board.viper.unrolled import Layer, can_unroll
 from motequant.fixedpoint import Integers
 from motequant.program import Dense
+from motequant.templates import block
 
 SHARED_GROUP = 4
 
 
-def dense_routines(step: Dense, call: Call, dialect: Dialect) -> Iterator[Routine]:
-    if can_unroll(step, dialect):
-        yield Layer(step, call, dialect).routine()
+def dense_routines(step: Dense, dialect: Dialect) -> Iterator[Routine]:
     for most in (MAX_GROUP, 8):
         groups = -(-step.channels // (most // step.pool))
         yield _looped(step, -(-step.channels // groups) * step.pool, dialect)

@@ -5,18 +5,17 @@ Routines read `data` (constant bytes) and `words` (constant integers) from the o
 or more, so no value here gets that large.
 """
 
-import math
 import re
 from dataclasses import dataclass
-from textwrap import dedent, indent
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from motequant.board.ladder import Routine
-from motequant.board.narrow import limbs
+from motequant.board.narrow import NARROW_LIMIT, limbs
 from motequant.fixedpoint import Integers, Scaling
 from motequant.program import Dense
+from motequant.templates import block
 
 MAX_GROUP = 32  # sums in the making at one time
 OPERAND = re.compile(r"\b(?!int\b|ptr8\b)\w+")
@@ -25,15 +24,10 @@ OPERAND = re.compile(r"\b(?!int\b|ptr8\b)\w+")
 @dataclass(frozen=True)
 class Dialect:
     native: bool
-    most_locals: float = math.inf
 
     @property
     def sum_limit(self) -> int:
-        return (1 << 20 if self.native else 1 << 19) - 1
-
-    def has_room_for(self, code: str) -> bool:
-        """Whether one function can hold the locals that `code` sets."""
-        return len(set(re.findall(r"^ *(\w+) = ", code, re.MULTILINE))) <= self.most_locals
+        return NARROW_LIMIT if self.native else NARROW_LIMIT >> 1
 
     def routine(self, code: str, data: ArrayLike = (), words: ArrayLike = (), cost: float = 0) -> Routine:
         tables = (np.asarray(data, np.uint8).tobytes(), np.asarray(words, "<i4").tobytes())
@@ -44,19 +38,6 @@ class Dialect:
 def busy_share(step: Dense) -> float:
     """Of the inputs, how many are expected not to be zero."""
     return 0.5 if step.sparse else 1
-
-
-def block(template: str, **parts: str | list[str]) -> str:
-    """Dedent `template`, and put each part, at that depth, in place of the line that holds only `$name`."""
-    lines = []
-    for line in dedent(template).strip("\n").rstrip().splitlines():
-        if line.lstrip().startswith("$"):
-            part = parts[line.strip()[1:]]
-            text = part if isinstance(part, str) else "\n".join(part)
-            lines += indent(text, line[: line.index("$")]).splitlines()
-        else:
-            lines.append(line)
-    return "\n".join(line for line in lines if line)
 
 
 # high * 2**16 + low = (a1 * 2**16 + a0) * (m2 * 2**20 + m1 * 2**10 + m0) >> 30

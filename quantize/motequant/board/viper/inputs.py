@@ -6,8 +6,9 @@ as `half`, the key shifted right by one, and `odd`, the bit that fell off.
 
 from motequant.board.ladder import Routine
 from motequant.board.plan import Curves, OneHots
-from motequant.board.viper.dialect import Dialect, block
+from motequant.board.viper.dialect import Dialect
 from motequant.encoding import Curve, order_keys
+from motequant.templates import block
 
 HALF_OF_INFINITY = 0x7F800000 >> 1
 BEYOND_ALL_HALVES = 2**30 - 1

@@ -3,31 +3,29 @@
 from collections.abc import Iterator
 
 from motequant.board.ladder import Routine
-from motequant.board.plan import RUN_ADDRESS_BITS, Call, Curves, Gather, Load, OneHots, Store
+from motequant.board.plan import RUN_ADDRESS_BITS, Curves, Gather, Load, OneHots, Store
 from motequant.board.viper import inputs
 from motequant.board.viper.dense import dense_routines
 from motequant.board.viper.dialect import (
     Dialect,
-    block,
     clamp,
     general_constants,
     rounding_shift,
     scale_generally,
 )
 from motequant.board.viper.softmax import softmax_routines
-from motequant.program import Add, Dense, Lookup, Pool, Softmax
+from motequant.program import Add, Dense, Lookup, Pool, Softmax, Step
+from motequant.templates import block
 
-MAX_UNROLLED_COPY = 64
 
-
-def routines(call: Call, dialect: Dialect) -> Iterator[Routine]:
-    match step := call.step:
+def routines(step: Step, dialect: Dialect) -> Iterator[Routine]:
+    match step:
         case Dense():
-            yield from dense_routines(step, call, dialect)
+            yield from dense_routines(step, dialect)
         case Load():
-            yield from _flip("memory", call.target, "record", 0, len(step.outputs), dialect)
+            yield dialect.routine(_for_each(len(step.outputs), "memory[target] = record[source] ^ 128"))
         case Store():
-            yield from _flip("scores", 0, "memory", call.sources[0], step.inputs.size, dialect)
+            yield dialect.routine(_for_each(step.inputs.size, "scores[target] = memory[source] ^ 128"))
         case Curves():
             yield inputs.curves(step, dialect)
         case OneHots():
@@ -42,7 +40,7 @@ def routines(call: Call, dialect: Dialect) -> Iterator[Routine]:
         case Add():
             yield _add(step, dialect)
         case Softmax():
-            yield from softmax_routines(step, call, dialect)
+            yield from softmax_routines(step, dialect)
 
 
 def _for_each(count: int, body: str) -> str:
@@ -54,14 +52,6 @@ def _for_each(count: int, body: str) -> str:
             target += 1
     """
     return block(template, body=body)
-
-
-def _flip(to: str, target: int, of: str, source: int, count: int, dialect: Dialect) -> Iterator[Routine]:
-    """Between int8 and levels."""
-    yield dialect.routine(_for_each(count, f"{to}[target] = {of}[source] ^ 128"), cost=22 * count)
-    if dialect.native and count <= MAX_UNROLLED_COPY:
-        lines = [f"{to}[{target + place}] = {of}[{source + place}] ^ 128" for place in range(count)]
-        yield dialect.routine("\n".join(lines), cost=7 * count)
 
 
 def _gather(step: Gather, dialect: Dialect) -> Routine:

@@ -9,12 +9,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from motequant.board.ladder import Routine
-from motequant.board.plan import Call
-from motequant.board.viper.dialect import ROUNDED_PRODUCT, WIDE_PRODUCT, Dialect, block
+from motequant.board.viper.dialect import ROUNDED_PRODUCT, WIDE_PRODUCT, Dialect
 from motequant.fixedpoint import NEWTON_SLOPE, NEWTON_START, Q2_ONE
 from motequant.program import Softmax
+from motequant.templates import block
 
-MAX_UNROLLED_WIDTH = 12
 # In quarters of an exponential's last bit. The reciprocal's error is worth under 16, and rounding the
 # product up to 64, with the most classes.
 TIE_MARGIN = 128
@@ -64,11 +63,9 @@ EXACT_LEVEL = block(
 )
 
 
-def softmax_routines(step: Softmax, call: Call, dialect: Dialect) -> Iterator[Routine]:
+def softmax_routines(step: Softmax, dialect: Dialect) -> Iterator[Routine]:
     table = step.exponentials[step.exponentials > 0] - 2**30
-    rows, width = step.inputs.shape
-    if dialect.native and rows == 1 and width <= MAX_UNROLLED_WIDTH:
-        yield dialect.routine(_unrolled(width, len(table), call), words=table, cost=100 * width)
+    width = step.inputs.shape[1]
     quick = dialect.routine(
         _looped(step, len(table), PREPARE, _divide("level")), words=table, cost=220 * width
     )
@@ -126,32 +123,3 @@ def _looped(step: Softmax, count: int, prepare: str, divide: str) -> str:
                 target += 1
     """
     return block(template, prepare=prepare, divide=divide)
-
-
-def _unrolled(width: int, count: int, call: Call) -> str:
-    source = call.sources[0]
-    lines = [f"second = ptr8(memory[{source}])", "total = 0"]
-    for place in range(1, width):
-        lines += [
-            f"if memory[{source + place}] > int(second):",
-            f"    second = ptr8(memory[{source + place}])",
-        ]
-    for place in range(width):
-        template = f"""
-            first = ptr8(int(second) - memory[{source + place}])
-            sum{place} = {-(2**30) + 1}
-            if int(first) < {count}:
-                sum{place} = words[int(first) + constants]
-                {_share(f"sum{place}")}
-        """
-        lines.append(block(template))
-    lines.append(PREPARE)
-    for place in range(width):
-        template = f"""
-            memory[{call.target + place}] = 0
-            if (sum{place} >> 21) + 512:  # else it is under half a level
-                $divide
-                memory[{call.target + place}] = value - (value >> 8)
-        """
-        lines.append(block(template, divide=_divide(f"sum{place}")))
-    return "\n".join(lines)

@@ -1,61 +1,33 @@
-"""A small Thumb assembler, because MicroPython's own lacks most of what makes the code fast.
+"""The bytes of a Thumb instruction: one of `forms`, a branch, or `li`, which loads any number.
 
-It reads one statement a line: an instruction of `forms`, a branch, `adr` (a label's address), `li` (any
-number), `.align`, `.bytes` in hex, `name:` or a `;` comment. `name>` is the next label of that name and
-`name<` the last, so routines can reuse names. After `it`, an instruction is spelt without its condition.
+After `it`, an instruction is spelt without its condition.
 """
 
-import bisect
 import re
+import struct
 from collections import defaultdict
 from functools import cache
-from itertools import accumulate
 
-import numpy as np
-
-from motequant.board.thumb.forms import CONDITIONS, FORMS, REGISTERS, InstructionSet
+from motequant.machine.thumb.forms import CONDITIONS, FORMS, REGISTERS, InstructionSet
 
 Halfwords = tuple[int, ...]
 FIELD = re.compile(r"\{(\w)(?:\*(\d)|\+(\w+))?\}")
-NOP = 0xBF00
 
 
-def assemble(text: str, isa: InstructionSet) -> list[tuple[str, Halfwords]]:
-    """Each statement with its code. Branches start short and grow until every one reaches."""
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
-    labels = defaultdict(list)
-    for number, line in enumerate(lines):
-        if line.endswith(":"):
-            labels[line[:-1]].append(number)
-    jumps = {n: _find(labels, line, n) for n, line in enumerate(lines) if line[-1] in "<>" and line[0] != ";"}
-    code = [() if n in jumps or line == ".align" else _statement(line, isa) for n, line in enumerate(lines)]
-    while True:
-        before, address = list(code), 0
-        for number, line in enumerate(lines):
-            if line == ".align":
-                code[number] = (NOP,) * (address // 2 % 2)
-            address += 2 * len(code[number])
-        addresses = [0, *accumulate(2 * len(words) for words in code)]
-        for number, target in jumps.items():
-            words = _jump(lines[number], addresses[number], addresses[target], len(code[number]), isa)
-            code[number] = words + (NOP,) * (len(code[number]) - len(words))
-        if code == before:
-            return list(zip(lines, code, strict=True))
+def encode(line: str, isa: InstructionSet) -> bytes:
+    return _packed(_statement(line, isa))
 
 
-def _find(labels: dict[str, list[int]], line: str, number: int) -> int:
-    places = labels[line.split()[-1][:-1]]
-    return places[bisect.bisect(places, number) - (line[-1] == "<")]
+def encode_jump(line: str, here: int, there: int, least: int) -> bytes:
+    return _packed(_jump(line, there - here, least // 2))
 
 
-@cache
+def _packed(words: Halfwords) -> bytes:
+    return struct.pack(f"<{len(words)}H", *words)
+
+
 def _statement(line: str, isa: InstructionSet) -> Halfwords:
-    if line.endswith(":") or line.startswith(";"):
-        return ()
     mnemonic, _, operands = line.partition(" ")
-    if mnemonic == ".bytes":
-        data = bytes.fromhex(operands)
-        return tuple(np.frombuffer(data + b"\0" * (len(data) % 2), "<u2").tolist())
     if mnemonic == "li":
         register, number = operands.split(", #")
         return _load(register, int(number) % 2**32, isa)
@@ -66,8 +38,6 @@ def _statement(line: str, isa: InstructionSet) -> Halfwords:
             }
             if "I" in bits:
                 values["I"], values["i"] = divmod(values["i"], 4096)
-            if "M" in bits:
-                values["M"] = values["m"]
             if words := _fill(bits, values):
                 return words
     raise ValueError(f"{isa.name} has no instruction `{line}`")
@@ -126,14 +96,9 @@ def _load(register: str, number: int, isa: InstructionSet) -> Halfwords:
     return _load(register, number & ~255, isa) + _statement(f"adds {register}, #{number & 255}", isa)
 
 
-def _jump(line: str, here: int, there: int, least: int, isa: InstructionSet) -> Halfwords:
-    """At least `least` halfwords are already set aside. The program counter reads 4 more than `here`."""
+def _jump(line: str, distance: int, least: int) -> Halfwords:
+    """At least `least` halfwords are already set aside. The program counter reads four bytes on."""
     mnemonic, *operands = line.replace(",", "").split()
-    distance = there - here
-    if mnemonic == "adr":
-        if isa > InstructionSet.V6M and distance < 4096 and least <= 2:
-            return _statement(f"addw {operands[0]}, pc, #{max(there - (here + 4 & ~3), 0)}", isa)
-        return _address(operands[0], distance, least, isa)
     halves = (distance - 4) // 2
     # Only an outer loop is ever too long for a plain branch, and there lr holds nothing.
     if mnemonic == "bl" or (mnemonic == "b" and (least > 1 or not -1024 <= halves < 1024)):
@@ -151,12 +116,5 @@ def _jump(line: str, here: int, there: int, least: int, isa: InstructionSet) -> 
     if -128 <= halves < 128 and least < 2:
         return (0xD000 | condition << 8 | halves % 256,)
     # Out of reach, so the opposite condition hops over a plain branch.
-    far = _jump("b far", here + 2, there, least - 1, isa)
+    far = _jump("b far", distance - 2, least - 1)
     return (0xD000 | (condition ^ 1) << 8 | len(far) - 1, *far)
-
-
-def _address(register: str, distance: int, least: int, isa: InstructionSet) -> Halfwords:
-    """Of a label further on: its distance, then the program counter added to it."""
-    size = max(least - 1, 1)
-    load = _load(register, max(distance - 4 - 2 * size, 0), isa)
-    return load + (NOP,) * (size - len(load)) + _statement(f"add {register}, pc", isa)

@@ -2,7 +2,7 @@
 
 In a spelling, `{d}` is a register, `{i}` a number (`{i*4}` one that is stored divided by 4), `{L}` a list
 of registers, and `{c}` a condition. A letter's bits are filled from the highest down; `I` holds the top
-of a 16-bit `i`, and `M` repeats `m`. The first form whose fields are wide enough is taken, so short forms come first.
+of a 16-bit `i`. The first form whose fields are wide enough is taken, so short forms come first.
 """
 
 from enum import IntEnum
@@ -17,6 +17,8 @@ class InstructionSet(IntEnum):
 V6M_FORMS = (
     ("adds {d}, {n}, {m}", "0001100mmmnnnddd"),
     ("subs {d}, {n}, {m}", "0001101mmmnnnddd"),
+    ("adds {d}, {n}, #{i}", "0001110iiinnnddd"),
+    ("subs {d}, {n}, #{i}", "0001111iiinnnddd"),
     ("adds {d}, #{i}", "00110dddiiiiiiii"),
     ("subs {d}, #{i}", "00111dddiiiiiiii"),
     ("movs {d}, #{i}", "00100dddiiiiiiii"),
@@ -28,25 +30,31 @@ V6M_FORMS = (
     ("lsls {d}, {m}, #{i}", "00000iiiiimmmddd"),
     ("lsrs {d}, {m}, #{i}", "00001iiiiimmmddd"),
     ("asrs {d}, {m}, #{i}", "00010iiiiimmmddd"),
+    ("ands {d}, {m}", "0100000000mmmddd"),
+    ("orrs {d}, {m}", "0100001100mmmddd"),
     ("eors {d}, {m}", "0100000001mmmddd"),
     ("lsls {d}, {m}", "0100000010mmmddd"),
     ("lsrs {d}, {m}", "0100000011mmmddd"),
     ("asrs {d}, {m}", "0100000100mmmddd"),
-    ("adcs {d}, {m}", "0100000101mmmddd"),
-    ("sbcs {d}, {m}", "0100000110mmmddd"),
     ("rsbs {d}, {m}, #0", "0100001001mmmddd"),
     ("muls {d}, {m}", "0100001101mmmddd"),
     ("mvns {d}, {m}", "0100001111mmmddd"),
     ("sxtb {d}, {m}", "1011001001mmmddd"),
+    ("sxth {d}, {m}", "1011001000mmmddd"),
+    ("uxtb {d}, {m}", "1011001011mmmddd"),
     ("uxth {d}, {m}", "1011001010mmmddd"),
     ("ldr {d}, [sp, #{i*4}]", "10011dddiiiiiiii"),
     ("str {d}, [sp, #{i*4}]", "10010dddiiiiiiii"),
     ("ldr {d}, [{n}, #{i*4}]", "01101iiiiinnnddd"),
+    ("str {d}, [{n}, #{i*4}]", "01100iiiiinnnddd"),
     ("ldrh {d}, [{n}, #{i*2}]", "10001iiiiinnnddd"),
     ("strh {d}, [{n}, #{i*2}]", "10000iiiiinnnddd"),
     ("ldrb {d}, [{n}, #{i}]", "01111iiiiinnnddd"),
     ("strb {d}, [{n}, #{i}]", "01110iiiiinnnddd"),
     ("ldr {d}, [{n}, {m}]", "0101100mmmnnnddd"),
+    ("str {d}, [{n}, {m}]", "0101000mmmnnnddd"),
+    ("ldrh {d}, [{n}, {m}]", "0101101mmmnnnddd"),
+    ("strh {d}, [{n}, {m}]", "0101001mmmnnnddd"),
     ("ldrb {d}, [{n}, {m}]", "0101110mmmnnnddd"),
     ("strb {d}, [{n}, {m}]", "0101010mmmnnnddd"),
     ("ldm {n}!, {L}", "11001nnnLLLLLLLL"),
@@ -73,14 +81,12 @@ V7M_FORMS = (
     ("add {d}, {n}, {m}, asr #{i}", "111010110000nnnn 0iiiddddii10mmmm"),
     ("usat {d}, #{i}, {n}", "111100111000nnnn 0000dddd000iiiii"),
     ("usat {d}, #8, {n}, asr #{i}", "111100111010nnnn 0iiiddddii001000"),
-    ("clz {d}, {m}", "111110101011MMMM 1111dddd1000mmmm"),
+    ("udiv {d}, {n}, {m}", "111110111011nnnn 1111dddd1111mmmm"),
     ("mla {d}, {n}, {m}, {a}", "111110110000nnnn aaaadddd0000mmmm"),
     ("smull {l}, {h}, {n}, {m}", "111110111000nnnn llllhhhh0000mmmm"),
     ("smlal {l}, {h}, {n}, {m}", "111110111100nnnn llllhhhh0000mmmm"),
     ("ldr {d}, [{n}, #{i}]", "111110001101nnnn ddddiiiiiiiiiiii"),
-    ("ldr {d}, [{n}, #{i}]!", "111110000101nnnn dddd1111iiiiiiii"),
     ("str {d}, [{n}, #{i}]", "111110001100nnnn ddddiiiiiiiiiiii"),
-    ("eor {d}, {n}, #2155905152", "111100001000nnnn 0011dddd10000000"),
     ("ldrb {d}, [{n}, #{i}]", "111110001001nnnn ddddiiiiiiiiiiii"),
     ("ldrsb {d}, [{n}, #{i}]", "111110011001nnnn ddddiiiiiiiiiiii"),
     ("strb {d}, [{n}, #{i}]", "111110001000nnnn ddddiiiiiiiiiiii"),

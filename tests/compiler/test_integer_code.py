@@ -1,4 +1,4 @@
-"""The integer-code compiler: random programs on a Cortex-M against CPython, and all that it refuses."""
+"""The integer-code compiler: random programs on each processor against CPython, and all that it refuses."""
 
 import ast
 import random
@@ -7,10 +7,10 @@ from collections import Counter
 
 import pytest
 
+from motequant.machine import compile_module
+from motequant.machine.language import NotIntegerCode
 from motequant.mpy import cross_compile
 from motewatch.emulator import Emulator
-from motewatch.image.integer_code import NotIntegerCode
-from motewatch.image.thumb import to_thumb
 from motewatch.repl import Repl
 
 WORDS, BYTES = 40, 16
@@ -37,14 +37,20 @@ class Writer:
     def module(self):
         lines = [f"K = const({self.random.choice(EDGES[:12])})", "_M = const((K << 1) - 3)"]
         # The compiler's own labels have names like these.
-        for name in [*self.random.sample(["_one", "divide", "end", "kept", "label1"], 2), "run"]:
+        for name in [*self.random.sample(["_one", "divide", "start", "kept", "ra"], 2), "_run"]:
             self.names = ["x", "y"]
             lines += [f"def {name}(w: ptr32, b: ptr8, x: int, y: int) -> int:", " c = b", " v = ptr32(w)"]
             for number in range(self.random.randrange(8)):
                 lines.append(f" n{number} = {self.expression(1)}")
                 self.names.append(f"n{number}")
-            lines += [*self.block(" ", 2, 12 if name == "run" else 2), f" return {self.expression(2)}"]
+            lines += [*self.block(" ", 2, 12 if name == "_run" else 2), f" return {self.expression(2)}"]
             self.callable.append(name)
+        # What MicroPython gives and gets has only 31 bits.
+        lines += [
+            "def run(w: ptr32, b: ptr8, x: int, y: int) -> int:",
+            " w[0] = _run(w, b, x, y)",
+            " return w[0] >> 1",
+        ]
         return "\n".join(lines)
 
     def block(self, indent, depth, most=3):
@@ -62,7 +68,8 @@ class Writer:
             return [f"{indent}if {value} & 7 == 3:", f"{inner}return {self.expression(1)}"]
         if kind == 7:
             start = [f"{indent}i{depth} = 0", f"{indent}while i{depth} < 3 and (i{depth} < 1 or {value}):"]
-            return [*start, f"{inner}i{depth} += 1", *self.block(inner, depth - 1, 6)]
+            leave = [f"{inner}if {self.expression(1)} & 3 == 1: break"] * self.random.randrange(2)
+            return [*start, f"{inner}i{depth} += 1", *leave, *self.block(inner, depth - 1, 6)]
         otherwise = [f"{indent}else:", *self.block(inner, depth - 1)] if kind == 8 else []
         return [f"{indent}if {value}:", *self.block(inner, depth - 1), *otherwise]
 
@@ -101,6 +108,7 @@ class Writer:
             f"{pick(['min', 'max'])}({left}, {right})",
             f"({pick(['abs', 'int', '-', 'not '])}({left}))",
             f"({pick(EDGES)} & {left})",
+            f"({left} >> 24 & 255)",
         ]
         calls = [f"({leaf} ^ {name}(v, b, {leaf}, {pick([*self.names, 5])}))" for name in self.callable]
         return pick(forms + calls * (depth > 1))
@@ -133,7 +141,7 @@ def on_cpython(source, words, data, x, y):
 
 
 def compiled(source, arch="armv6m"):
-    return cross_compile(ast.unparse(to_thumb(ast.parse(source), arch)), "k", arch)
+    return cross_compile(ast.unparse(compile_module(ast.parse(source), arch)), "k", arch)
 
 
 RUNNER = """
@@ -144,8 +152,10 @@ def attempt(words, data, x, y):
 """
 
 
-@pytest.mark.parametrize("board", ["qemu-m0", "qemu-m4"])
-@pytest.mark.parametrize("seeds", [range(16), pytest.param(range(16, 300), marks=pytest.mark.slow)], ids=len)
+@pytest.mark.parametrize(
+    "board", ["qemu-m0", "qemu-m4", "qemu-rv32", pytest.param("qemu-xtensa", marks=pytest.mark.slow)]
+)
+@pytest.mark.parametrize("seeds", [range(12), pytest.param(range(12, 100), marks=pytest.mark.slow)], ids=len)
 def test_random_programs_give_cpythons_results(board, seeds):
     counts = Counter()
     with Emulator(board, 256) as emulator, Repl(emulator.port) as repl:
@@ -158,7 +168,7 @@ def test_random_programs_give_cpythons_results(board, seeds):
                 counts["refused"] += 1
                 continue
             repl.exec("sys.modules.pop('k', 0)")
-            for size in (3, 8, 16, 24, 30):
+            for size in (3, 8, 16, 24, 29):
                 x, y, *words = (luck.randint(-(1 << size), 1 << size) for _ in range(2 + WORDS))
                 given = (words, luck.randbytes(BYTES), x, y)
                 if expected := on_cpython(source, *given):
@@ -178,22 +188,21 @@ HELPER = "def _g(w: ptr32) -> int:\n return 1\ndef _h(x: int):\n return\n"
 EXPRESSIONS = [
     "x % 3", "x / 2", "x ** 2", "~x", "+x", "0 < x < 3", "x is x", "x in (1, 2)", "1.0", "'a'", "None", "(x, x)",
     "x + 1.0", "x << 32", "x >> -1", "1 << 40", "x // 0", "x & 0xFFFFFFFF", "w[-1]", "w[0:2]", "w[0][1]", "x[0]",
-    "o[0]", "w + 4", "int(w)", "ptr32(b)[0]", "ptr32(x)[0]", "ptr8(o)[0]", "ptr16(o)[0]", "len(b)", "int(x, 10)",
+    "o[0]", "w + 4", "int(w)", "ptr32(b)[0]", "ptr32(x)[0]", "sptr8(o)[0]", "tables(0)", "len(b)", "int(x, 10)",
     "min(x)", "min(x, x, x)", "max(x, x, key=x)", "_g(b)", "_g()", "_g(w=w)", "_g", "_h(x)", "f(w, b, o, x)",
     "unknown", "w.size", "(y := 1)", "[x][0]", "w if x else w", "const(1)",
-    "x * 2 - (x * 3 - (x * 4 - (x * 5 - x * 6)))",
 ]  # fmt: skip
 STATEMENTS = [
-    "for i in range(3): x += i", "while x: break", "while x: x -= 1\n else: x = 1", "x, y = 1, 2", "x %= 2",
+    "for i in range(3): x += i", "break", "while x: continue", "while x: x -= 1\n else: x = 1", "x, y = 1, 2", "x %= 2",
     "y: int = 1", "w = b", "x = w", "w[0] = b", "del x", "global y", "assert x", "raise x", "import os",
-    "def g(): return", "if x: y = 1\n x = y", "while x: y = x = 0\n x = y", "w[_g(w)] += 1", "w[w[0]] += _g(w)",
+    "def g(): return", "if x: y = 1\n x = y", "while x: y = x = 0\n x = y", "while 1:\n  if x: break\n  y = 1\n x = y",
     "abs = 1", "_g = 1", "y = _h(x)", "return", "x", "x <<= 40",
-    "\n ".join(f"n{number} = 1" for number in range(200)),
+    "\n ".join([*(f"n{n} = w[{n}]" for n in range(280)), *(f"w[{n}] += n{n}" for n in range(280))]),
 ]  # fmt: skip
 MODULES = [
     *(
         function(arguments=text)
-        for text in ("x", "x: ptr16", "x: uint", "x: int = 1", "*x: int", "*, x: int")
+        for text in ("x", "x: sptr8", "x: uint", "x: int = 1", "*x: int", "*, x: int")
     ),
     function(arguments="a: int, b: int, c: int, d: int, e: int"),
     function(result="object"),
@@ -216,7 +225,7 @@ MODULES = [
 )
 def test_what_cannot_be_compiled_is_refused(source):
     with pytest.raises(NotIntegerCode, match="Cannot compile"):
-        to_thumb(ast.parse(HELPER + source), "armv6m")
+        compile_module(ast.parse(HELPER + source), "armv6m")
 
 
 def test_a_refusal_names_the_line_and_what_surrounds_it_compiles():

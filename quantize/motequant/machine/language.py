@@ -1,40 +1,58 @@
-"""Integer code: the part of viper that `thumb` compiles. Whatever is not listed here is refused.
+"""Integer code: the part of viper that becomes machine code. Whatever is not listed here is refused.
 
 A module holds constants and functions. A function has at most four annotated arguments, and uses
-assignments, `if`, `while`, `return`, `abs`, `min`, `max`, the operators below and calls within its module,
-without recursion. Buffers are `ptr8`, `ptr32`, or an `object` that `ptr32()` casts.
+assignments, `if`, `while`, `break`, `return`, `abs`, `min`, `max`, the operators below and calls within its
+module, without recursion. Buffers are `ptr8`, `ptr16`, `ptr32`, or an `object` that one of those casts.
 
 As in viper, nothing is checked while it runs. It does what CPython does provided that every value stays
 under 2**31 in size, indices are in range and not negative, shifts are from 0 to 31, and no divisor is 0.
+MicroPython must give it bytes, bytearrays, arrays and integers under 2**30 in size, and gets such an integer.
+
+Code that only ever runs as machine code may be *raw*. It counts on words wrapping around, casts between
+pointers and addresses, reads signed items through `sptr8` and `sptr16`, and calls the functions of `_RAW`.
 """
 
 import ast
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
-MOST_ARGUMENTS = 4
-_ARITHMETIC = (
-    ast.Add,
-    ast.Sub,
-    ast.Mult,
-    ast.FloorDiv,
-    ast.LShift,
-    ast.RShift,
-    ast.BitAnd,
-    ast.BitOr,
-    ast.BitXor,
-)
-_COMPARISONS = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE)
-_BUILT_INS = {
-    "abs": ["int"],
-    "int": ["int"],
-    "min": ["int", "int"],
-    "max": ["int", "int"],
-    "ptr32": ["ptr32"],
-}
-_RESERVED = {*_BUILT_INS, "const"}
-_BUFFERS = ("ptr8", "ptr32")
+from motequant.machine.program import ITEM_SIZES
 
-Kinds = dict[str, str]  # of each variable: "int", "ptr8", "ptr32" or "object"
+MOST_ARGUMENTS = 4
+ARITHMETIC: dict[type, tuple[str, Callable[[int, int], int]]] = {
+    ast.Add: ("add", operator.add),
+    ast.Sub: ("sub", operator.sub),
+    ast.Mult: ("mul", operator.mul),
+    ast.FloorDiv: ("floor_divide", operator.floordiv),
+    ast.LShift: ("shl", operator.lshift),
+    ast.RShift: ("sar", operator.rshift),
+    ast.BitAnd: ("and", operator.and_),
+    ast.BitOr: ("or", operator.or_),
+    ast.BitXor: ("xor", operator.xor),
+}
+COMPARISONS: dict[type, str] = {
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Gt: "gt",
+    ast.GtE: "ge",
+}
+# How many integers each takes.
+_BUILT_INS = {"abs": 1, "int": 1, "min": 2, "max": 2}
+_RAW = {
+    "workspace": 1,  # the address of that byte of the entry's work area
+    "tables": 1,  # and of the module's first constant, which must be a bytes. Both are for entries only
+    "quotient": 2,  # of numbers that are not negative
+    "high_word": 2,  # of the signed product. Not every processor has it
+    "high_multiply": 2,  # first * second + 2**30 >> 31, where the second is not negative
+}
+_BUFFERS = ("ptr8", "ptr16", "ptr32")
+_RESERVED = {*_BUILT_INS, *ITEM_SIZES, "const", "floor_divide", "quotient"}
+
+Kinds = dict[str, str]  # of each variable: "int", "object" or a kind of pointer
 
 
 class NotIntegerCode(ValueError):
@@ -43,45 +61,72 @@ class NotIntegerCode(ValueError):
         super().__init__(f"Cannot compile `{ast.unparse(node).splitlines()[0]}`{line}: {reason}.")
 
 
-def check(module: ast.Module) -> dict[str, Kinds]:
-    """The variables of each function."""
-    constants: set[str] = set()
+@dataclass(frozen=True)
+class Function:
+    node: ast.FunctionDef
+    arguments: Kinds
+    result: str  # "int" or "None"
+    kinds: Kinds
+
+
+@dataclass(frozen=True)
+class Module:
+    constants: dict[str, int]
+    functions: dict[str, Function]
+
+
+def check(module: ast.Module, is_raw: bool = False, given: Mapping[str, int] | None = None) -> Module:
+    """`given` names routines from elsewhere, each with the number of integers that it takes."""
+    constants: dict[str, int] = {}
     functions: dict[str, ast.FunctionDef] = {}
     for statement in module.body:
-        taken = {*constants, *functions, *_RESERVED}
+        taken = {*constants, *functions, *(() if is_raw else _RESERVED)}
         match statement:
             case ast.Expr(ast.Constant(str())):
                 pass
             case ast.Assign([ast.Name(name)], ast.Call(ast.Name("const"), [value], [])) if name not in taken:
-                _check_constant(value, constants)
-                constants.add(name)
+                if (number := constant_of(value, constants)) is None:
+                    raise NotIntegerCode(value, "it is no constant")
+                constants[name] = number
             case ast.FunctionDef(name) if name not in taken:
                 functions[name] = statement
             case _:
                 raise NotIntegerCode(
                     statement, "a module holds only constants and functions, each named once"
                 )
-    checked = {name: _Checker(node, constants, functions) for name, node in functions.items()}
+    built_ins = {**_BUILT_INS, **(_RAW if is_raw else {}), **(given or {})}
+    checked = {
+        name: _Checker(node, constants, functions, built_ins, is_raw) for name, node in functions.items()
+    }
     try:
         TopologicalSorter({name: checker.callees for name, checker in checked.items()}).prepare()
     except CycleError as error:
         raise NotIntegerCode(functions[error.args[1][0]], "it calls itself") from None
-    return {name: checker.kinds for name, checker in checked.items()}
+    return Module(
+        constants,
+        {name: Function(node, *_signature(node), checked[name].kinds) for name, node in functions.items()},
+    )
 
 
-def _check_constant(value: ast.expr, constants: set[str]) -> None:
-    match value:
-        case ast.BinOp(left, op, right) if isinstance(op, _ARITHMETIC):
-            _check_constant(left, constants)
-            _check_constant(right, constants)
+def constant_of(node: ast.expr, constants: Mapping[str, int]) -> int | None:
+    """The value, if it is known without running anything."""
+    match node:
+        case ast.Constant(int(number)):
+            return int(number)
+        case ast.Name(name):
+            return constants.get(name)
         case ast.UnaryOp(ast.USub(), operand):
-            _check_constant(operand, constants)
-        case ast.Name(name) if name in constants:
-            pass
-        case ast.Constant(int()):
-            pass
-        case _:
-            raise NotIntegerCode(value, "it is no constant")
+            only = constant_of(operand, constants)
+            return None if only is None else -only
+        case ast.BinOp(left, sign, right) if type(sign) in ARITHMETIC:
+            second = constant_of(right, constants)
+            if second is not None and isinstance(sign, ast.LShift | ast.RShift) and second not in range(32):
+                raise NotIntegerCode(node, "a shift is from 0 to 31")
+            if second == 0 and isinstance(sign, ast.FloorDiv):
+                raise NotIntegerCode(node, "it divides by zero")
+            first = None if second is None else constant_of(left, constants)
+            return None if first is None or second is None else ARITHMETIC[type(sign)][1](first, second)
+    return None
 
 
 def _signature(function: ast.FunctionDef) -> tuple[Kinds, str]:
@@ -96,15 +141,21 @@ def _signature(function: ast.FunctionDef) -> tuple[Kinds, str]:
     kinds = {each.arg: ast.unparse(each.annotation) if each.annotation else "" for each in given.args}
     result = ast.unparse(function.returns) if function.returns else "None"
     if {*kinds.values()} - {"int", "object", *_BUFFERS} or result not in ("int", "bool", "None"):
-        raise NotIntegerCode(function, "it takes int, ptr8, ptr32 or object, and returns int, bool or None")
+        raise NotIntegerCode(function, "it takes int, a pointer or object, and returns int, bool or None")
     return kinds, result.replace("bool", "int")
 
 
 class _Checker:
     def __init__(
-        self, function: ast.FunctionDef, constants: set[str], functions: dict[str, ast.FunctionDef]
+        self,
+        function: ast.FunctionDef,
+        constants: dict[str, int],
+        functions: dict[str, ast.FunctionDef],
+        built_ins: dict[str, int],
+        is_raw: bool,
     ) -> None:
-        self.constants, self.functions = constants, functions
+        self.constants, self.functions, self.built_ins, self.is_raw = constants, functions, built_ins, is_raw
+        self.breaks: list[list[set[str]]] = []  # for each loop that is open, what is assigned at each way out
         self.callees: set[str] = set()
         self.kinds: Kinds = {}
         self.assigned: set[str] = set()  # on every way to the statement in hand
@@ -134,12 +185,10 @@ class _Checker:
                         self.bind(target.id, kind, node)
                     else:
                         self.expect("int", target, value)
-            case ast.AugAssign(target, op, value) if isinstance(op, _ARITHMETIC):
-                self.expect("int", target, value)
+            case ast.AugAssign(target, op, value) if type(op) in ARITHMETIC:
+                self.kind(ast.copy_location(ast.BinOp(target, op, value), node))
                 if isinstance(target, ast.Name):
                     self.bind(target.id, "int", node)
-                elif isinstance(target, ast.Subscript) and self.may_move(target.slice, value):
-                    raise NotIntegerCode(node, "a call may change the index, so give that a name first")
             case ast.If(test, body, orelse):
                 self.expect("int", test)
                 before, after = self.assigned, []
@@ -150,10 +199,14 @@ class _Checker:
                 return bool(after)
             case ast.While(test, body, []):
                 self.expect("int", test)
-                before = set(self.assigned)
+                self.breaks.append([] if constant_of(test, self.constants) else [set(self.assigned)])
                 self.block(body)
-                self.assigned = before
-                return not (isinstance(test, ast.Constant) and test.value)
+                exits = self.breaks.pop()
+                self.assigned = set.intersection(*exits) if exits else self.assigned
+                return bool(exits)
+            case ast.Break() if self.breaks:
+                self.breaks[-1].append(set(self.assigned))
+                return False
             case ast.Return(value):
                 if value or self.result != "None":
                     self.expect(self.result, value or ast.Constant(None))
@@ -166,15 +219,6 @@ class _Checker:
                 raise NotIntegerCode(node)
         return True
 
-    def may_move(self, index: ast.expr, value: ast.expr) -> bool:
-        """`w[index] += value` works out its index twice, before the value and after it."""
-
-        def has_call(tree: ast.expr) -> bool:
-            return any(isinstance(node, ast.Name) and node.id in self.functions for node in ast.walk(tree))
-
-        reads_memory = any(isinstance(node, ast.Subscript) for node in ast.walk(index))
-        return has_call(index) or (reads_memory and has_call(value))
-
     def expect(self, wanted: str, *nodes: ast.expr) -> None:
         for node in nodes:
             if (kind := self.kind(node)) != wanted and not (kind == "object" and wanted in _BUFFERS):
@@ -182,20 +226,22 @@ class _Checker:
 
     def kind(self, node: ast.expr) -> str:
         match node:
-            case ast.Constant(int()):
-                pass
+            case _ if (number := constant_of(node, self.constants)) is not None:
+                if not -(2**31) <= number < 2 ** (32 if self.is_raw else 31):
+                    raise NotIntegerCode(node, "it does not fit a word")
             case ast.Name(name) if name in self.assigned:
                 return self.kinds[name]
-            case ast.Name(name):
-                if name not in self.constants:
-                    raise NotIntegerCode(node, "it may have no value here")
+            case ast.Name():
+                raise NotIntegerCode(node, "it may have no value here")
             case ast.Subscript(buffer, index):
-                if self.kind(buffer) not in _BUFFERS:
-                    raise NotIntegerCode(node, "only a ptr8 or a ptr32 has items")
+                if self.kind(buffer) not in ITEM_SIZES:
+                    raise NotIntegerCode(node, "only a pointer has items")
+                if (constant_of(index, self.constants) or 0) < 0:
+                    raise NotIntegerCode(node, "an index must not be negative")
                 self.expect("int", index)
-            case ast.BinOp(left, op, right) if isinstance(op, _ARITHMETIC):
+            case ast.BinOp(left, op, right) if type(op) in ARITHMETIC:
                 self.expect("int", left, right)
-            case ast.Compare(left, [op], [right]) if isinstance(op, _COMPARISONS):
+            case ast.Compare(left, [op], [right]) if type(op) in COMPARISONS:
                 self.expect("int", left, right)
             case ast.UnaryOp(ast.USub() | ast.Not(), operand):
                 self.expect("int", operand)
@@ -203,7 +249,15 @@ class _Checker:
                 self.expect("int", *values)
             case ast.IfExp(test, yes, no):
                 self.expect("int", test, yes, no)
-            case ast.Call(ast.Name(name), arguments, []) if name in _BUILT_INS or name in self.functions:
+            case ast.Call(ast.Name(name), [only], []) if self.is_raw and (
+                name == "int" or name in ITEM_SIZES
+            ):
+                self.kind(only)
+                return name
+            case ast.Call(ast.Name(name), [only], []) if name in _BUFFERS:
+                self.expect(name, only)
+                return name
+            case ast.Call(ast.Name(name), arguments, []) if name in self.built_ins or name in self.functions:
                 return self.call(node, name, arguments)
             case _:
                 raise NotIntegerCode(node)
@@ -215,7 +269,7 @@ class _Checker:
             kinds, result = _signature(self.functions[name])
             wanted = list(kinds.values())
         else:
-            wanted, result = _BUILT_INS[name], _BUILT_INS[name][0]
+            wanted, result = ["int"] * self.built_ins[name], "int"
         if len(arguments) != len(wanted):
             raise NotIntegerCode(node, f"{name} takes {len(wanted)} arguments")
         for kind, argument in zip(wanted, arguments, strict=True):

@@ -4,11 +4,11 @@ The figures follow Arm's timing tables for memory with no wait states. Where tho
 the Cortex-M3's long multiplications, the middle is taken. The Cortex-M0+ has the one-cycle multiplier.
 """
 
-from motequant.board.thumb.forms import CONDITIONS, InstructionSet
+from motequant.machine.thumb.forms import CONDITIONS, InstructionSet
 
-M3_MULTIPLIES = {"mla": 2, "smull": 4, "smlal": 6}
+M3_MULTIPLIES = {"mla": 2, "smull": 4, "smlal": 6, "udiv": 7}
 SINGLE_LOADS = ("ldr", "ldrb", "ldrh", "ldrsb")
-SINGLE_STORES = ("str", "strb")
+SINGLE_STORES = ("str", "strb", "strh")
 
 
 def pad_to_cycles(text: str, isa: InstructionSet) -> str:

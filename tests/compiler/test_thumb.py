@@ -6,25 +6,27 @@ import capstone
 import numpy as np
 import pytest
 
-from compiler.graphs import case
-from motequant import board_sources, lower
-from motequant.board.thumb.assembler import FIELD, assemble
-from motequant.board.thumb.cycles import pad_to_cycles
-from motequant.board.thumb.forms import CONDITIONS, FORMS, InstructionSet
-from motequant.encoding import Curve, OneHot
-from motequant.tflite import read
+from compiler.listings import instructions_of
+from motequant.machine import assembler
+from motequant.machine.thumb import Thumb
+from motequant.machine.thumb.cycles import pad_to_cycles
+from motequant.machine.thumb.encoding import FIELD
+from motequant.machine.thumb.forms import CONDITIONS, FORMS, InstructionSet
 
 ALIASES = {"sb": "r9", "sl": "r10", "fp": "r11", "ip": "r12"}
 # All that ARMv6-M has of 32 bits, and what it lacks of 16.
 V6M_WIDE, V7M_NARROW = {"bl"}, {"it", "cbz", "cbnz"}
 V7M_WIDE = V6M_WIDE | {
-    *("movw", "movt", "mov", "addw", "subw", "adr", "add", "eor", "usat", "clz", "mla", "smull", "smlal"),
+    *("movw", "movt", "mov", "addw", "subw", "add", "usat", "udiv", "mla", "smull", "smlal"),
     *("ldr", "ldrb", "ldrsb", "ldrd", "ldm", "str", "strb", "strd", "push", "pop"),
 }
 
 
-def disassemble(words, address=0):
-    code = np.array(words, "<u2").tobytes()
+def assemble(text, isa):
+    return assembler.assemble(text, Thumb(isa))
+
+
+def disassemble(code, address=0):
     found = list(capstone.Cs(capstone.CS_ARCH_ARM, capstone.CS_MODE_THUMB).disasm(code, address))
     assert sum(instruction.size for instruction in found) == len(code)
     return found
@@ -57,8 +59,8 @@ def test_each_form_disassembles_to_its_own_spelling(spelling, bits):
     random = np.random.default_rng(0)
     for _ in range(20):
         line = example(spelling, bits, random)
-        ((_, words),) = assemble(line, InstructionSet.DSP)
-        (found,) = disassemble(words)
+        ((_, code),) = assemble(line, InstructionSet.DSP)
+        (found,) = disassemble(code)
         shown = tokens(f"{found.mnemonic} {found.op_str}")
         assert (shown[:3] if shown[0] == "muls" else shown) == tokens(line)
 
@@ -68,10 +70,10 @@ def test_each_form_disassembles_to_its_own_spelling(spelling, bits):
 def test_branches_reach_both_ways(branch, gap):
     text = "\n".join(["back:", *["nop"] * gap, f"{branch} back<", f"{branch} on>", *["nop"] * gap, "on:"])
     statements = assemble(text, InstructionSet.V6M)
-    end, address = 2 * sum(len(words) for _, words in statements), 2 * gap
-    for (_, words), target in zip(statements[gap + 1 :], (0, end), strict=False):
-        *hop, jump = disassemble(words, address)
-        address += 2 * len(words)
+    end, address = sum(len(code) for _, code in statements), 2 * gap
+    for (_, code), target in zip(statements[gap + 1 :], (0, end), strict=False):
+        *hop, jump = disassemble(code, address)
+        address += len(code)
         assert tokens(jump.op_str) == [target]
         assert [(step.mnemonic, *tokens(step.op_str)) for step in hop] in ([], [("beq", address)])
 
@@ -86,16 +88,8 @@ def test_an_instruction_of_a_later_core_is_refused():
 )
 def test_generated_code_keeps_to_its_instruction_set(arch, wide, banned):
     """The emulated M0+ and M3 would run more than the real ones do, so only this can tell."""
-    encoded = set()
-    for seed in range(40):
-        graph = read(case(seed)[0])
-        size = case(seed)[1].shape[1]
-        encoding = [OneHot(0, (1.0,)), *[Curve(0, (0.0, 1.0), (0, 9), 0)] * (size - 1)] if seed < 3 else None
-        for _, source in board_sources(lower(graph, encoding), arch, "thumb"):
-            encoded |= set(re.findall(r"data\(2, (.*)\) +#", source))
-    assert len(encoded) > 500
-    for words in encoded:
-        for found in disassemble([int(word, 0) for word in words.split(", ")]):
+    for code in instructions_of(arch):
+        for found in disassemble(code):
             name = found.mnemonic.removesuffix(".w")
             assert name in wide if found.size == 4 else name not in banned, f"{found.mnemonic} {found.op_str}"
 
