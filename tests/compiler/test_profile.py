@@ -59,14 +59,19 @@ def test_json_has_tflite_micros_outputs_and_layers_that_add_up(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("board", "emulator"),
-    [("esp32-c3", "qemu-rv32"), pytest.param("esp32", "qemu-xtensa", marks=pytest.mark.slow)],
+    ("board", "emulator", "backend"),
+    [
+        ("esp32-c3", "qemu-rv32", "riscv"),
+        pytest.param("esp32", "qemu-xtensa", "xtensa", marks=pytest.mark.slow),
+    ],
 )
-def test_an_esp32s_own_code_runs_and_a_model_brings_its_encoding(tmp_path, board, emulator):
+def test_an_esp32s_own_code_runs_and_a_model_brings_its_encoding(tmp_path, board, emulator, backend):
     model = tmp_path / "model.tflite"
     model.write_bytes(adopt(network(), list("abcdefghijkl"), ["x", "y", "z"]).to_bytes())
     text = motewatch("profile", model, "--board", board, "--rows", 5).stdout
-    assert all(part in text for part in ("viper", f"on {emulator}.", "not measured", "encode 12 numbers"))
+    assert all(
+        part in text for part in (f"{backend}, about", f"on {emulator}.", "not measured", "encode 12 numbers")
+    )
 
 
 def test_the_bench_notices_an_allocation():
@@ -78,8 +83,8 @@ def test_the_bench_notices_an_allocation():
 
 def test_a_small_heap_gets_a_smaller_build():
     subject, board = choose_subject(network(), None, None, 5), find_board("qemu-rv32")
-    roomy, tight = profile(subject, board), profile(subject, board, heap_kb=6)
-    assert tight.loaded.heap_bytes < 6 * 1024 < roomy.loaded.heap_bytes
+    roomy, tight = profile(subject, board), profile(subject, board, heap_kb=5)
+    assert tight.loaded.heap_bytes < 4 * 1024 < roomy.loaded.heap_bytes
     assert tight.runs.instructions.mean() > roomy.runs.instructions.mean()
 
 
@@ -101,6 +106,7 @@ def test_thumb_takes_half_of_cmsis_nn_in_8_kb(name):
         assert result.loaded.peak_heap_bytes <= 8192
 
 
-def test_viper_beats_the_reference_kernels():
-    result = profile(reference("dnn_nosoftmax"), find_board("qemu-m4"), "viper")
-    assert result.runs.instructions.mean() <= 7242 / 1.8
+@pytest.mark.parametrize("board", ["qemu-rv32", pytest.param("qemu-xtensa", marks=pytest.mark.slow)])
+def test_an_esp32_takes_a_quarter_of_esp_nn(board):
+    for name, limit in {"dnn": 2523, "cnn": 11085, "sae": 4321}.items():
+        assert profile(reference(f"{name}_nosoftmax"), find_board(board)).runs.instructions.mean() <= limit

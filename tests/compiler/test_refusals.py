@@ -56,7 +56,7 @@ def test_an_encoding_must_fill_the_inputs():
 
 def test_a_back_end_must_suit_the_board():
     program = lower(read(dense()))
-    with pytest.raises(ModelError, match="Choose viper or bytecode"):
+    with pytest.raises(ModelError, match="Choose from xtensa, viper, bytecode"):
         board_sources(program, "xtensawin", "thumb").__next__()
     assert {description.split(",")[0] for description, _ in board_sources(program, "xtensa")} == {"bytecode"}
 

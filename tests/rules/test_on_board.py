@@ -25,7 +25,13 @@ run_all(open("records", "rb"), bytearray({}), bytearray({}))
 
 @pytest.mark.parametrize(
     ("name", "backend", "rows"),
-    [("qemu-m0", "viper", 2000), ("qemu-rv32", "viper", 300), ("qemu-m4", "bytecode", 100)],
+    [
+        ("qemu-m0", "thumb", 2000),
+        ("qemu-rv32", "riscv", 300),
+        pytest.param("qemu-xtensa", "xtensa", 300, marks=pytest.mark.slow),
+        ("qemu-m3", "viper", 300),
+        ("qemu-m4", "bytecode", 100),
+    ],
 )
 def test_a_board_gives_the_hosts_scores(model, awkward_records, name, backend, rows):
     records = awkward_records[:rows]
@@ -47,6 +53,6 @@ def test_it_compiles_for_other_ports_and_holds_none_of_the_users_words(model, ar
         assert "Flood" not in source and "battery" not in source
 
 
-def test_there_is_no_assembler_back_end(model):
-    with pytest.raises(ModelError, match="viper or bytecode, not as thumb"):
-        list(model.board_sources("armv6m", "thumb"))
+def test_a_back_end_must_suit_the_board(model):
+    with pytest.raises(ModelError, match="not as thumb"):
+        list(model.board_sources("rv32imc", "thumb"))

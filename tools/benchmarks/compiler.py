@@ -1,4 +1,4 @@
-"""The tables of docs/compiler.md: instructions against CMSIS-NN and TFLite Micro, and exactness on WSN-DS."""
+"""The tables of docs/compiler.md: instructions against CMSIS-NN and ESP-NN, cycles on a Pico, and exactness on WSN-DS."""
 
 import contextlib
 import io
@@ -10,14 +10,17 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from motequant import lower, run_numpy
+from motequant import board_sources, lower, run_numpy
 from motequant.encoding import encode
+from motequant.mpy import cross_compile
 from motequant.tflite import read
 from motewatch.boards import find_board
+from motewatch.emulator import Emulator
 from motewatch.models.network import NetworkModel
 from motewatch.profiling import Profile, profile
 from motewatch.profiling.subject import Subject
 from motewatch.records import Column
+from motewatch.repl import Repl
 from motewatch.tables import known, read_table
 
 BOARDS = ("qemu-m0", "qemu-m3", "qemu-m4")
@@ -30,8 +33,28 @@ CMSIS_NN = {
     "cnn": (62227, 21437, 18939),
     "sae": (21591, 7993, 7404),
 }
-# The same on M4, of TFLite Micro with its reference kernels.
-REFERENCE_KERNELS = dict(zip(CMSIS_NN, (7242, 146_000, 25470, 9905, 149_000, 28135), strict=True))
+# The same on qemu-xtensa, of ESP-NN d45b843's C kernels.
+ESP_NN = {"dnn_nosoftmax": 11455, "cnn_nosoftmax": 120_276, "sae_nosoftmax": 17284}
+PICO_MHZ = 125
+# Each row runs ten times, since the clock counts microseconds.
+_TIMING = """
+import time
+from model import run
+def infer():
+    run(record, scores)
+def idle():
+    pass
+def count(function):
+    start = time.ticks_us()
+    for _ in range(10):
+        function()
+    return time.ticks_diff(time.ticks_us(), start)
+record, scores, total = bytearray({}), bytearray({}), 0
+with open('rows', 'rb') as rows:
+    while rows.readinto(record):
+        total += count(infer) - count(idle)
+print(total)
+"""
 
 Shared = Annotated[Path, typer.Option(help="The folder of public data and reference models.")]
 app = typer.Typer(add_completion=False)
@@ -81,20 +104,38 @@ def thumb(shared: Shared = Path("../shared")) -> None:
 
 
 @app.command()
-def viper(shared: Shared = Path("../shared")) -> None:
-    """The reference models in viper, against TFLite Micro's reference kernels."""
-    _header("Model", "M4", "Heap on M4", "RISC-V", "Xtensa")
-    for name, baseline in REFERENCE_KERNELS.items():
-        arm, *others = (
-            profile(_reference(shared, name), find_board(board), "viper")
-            for board in ("qemu-m4", "qemu-rv32", "qemu-xtensa")
-        )
+def esp(shared: Shared = Path("../shared")) -> None:
+    """The reference models on an ESP32's processors, against ESP-NN, and in the viper fallback."""
+    _header("Model", "Xtensa", "RISC-V", "Heap on RISC-V", "Viper on RISC-V")
+    for name, baseline in ESP_NN.items():
+        subject, riscv = _reference(shared, name), find_board("qemu-rv32")
+        xtensa, own = profile(subject, find_board("qemu-xtensa")), profile(subject, riscv)
+        viper = profile(subject, riscv, "viper")
         _row(
             name,
-            _against(arm, baseline),
-            f"{arm.loaded.heap_bytes:,} B",
-            *(f"{_mean(each):,.0f}" for each in others),
+            _against(xtensa, baseline),
+            f"{_mean(own):,.0f}",
+            f"{own.loaded.heap_bytes:,} B",
+            f"{_mean(viper):,.0f}",
         )
+
+
+@app.command()
+def pico(shared: Shared = Path("../shared")) -> None:
+    """Cycles on the emulated RP2040, under the Pico's own firmware."""
+    _header("Model", "Cycles")
+    with Emulator("rp2040") as board, Repl(board.port) as repl:
+        for name in CMSIS_NN:
+            subject = _reference(shared, name)
+            assert subject.program
+            _, source = next(board_sources(subject.program, board.arch))
+            repl.write("model.mpy", cross_compile(source, "model", board.arch))
+            repl.write("rows", subject.rows.tobytes())
+            repl.soft_reset()
+            microseconds = int(
+                repl.exec(_TIMING.format(subject.rows[0].nbytes, subject.program.output_size), 600)
+            )
+            _row(name, f"{microseconds * PICO_MHZ / 10 / len(subject.rows):,.0f}")
 
 
 @app.command()
@@ -146,7 +187,7 @@ def models(files: list[Path], shared: Shared = Path("../shared")) -> None:
     from tflite_micro.python.tflite_micro import runtime
 
     table = read_table(shared / "data/wsn-ds/WSN-DS.csv.xz")
-    _header("Model", "Rows that differ", "M0+", "M3", "M4", "RISC-V", "Heap on M4")
+    _header("Model", "Rows that differ", "M0+", "M3", "M4", "RISC-V", "Xtensa", "Heap on M4")
     for path in files:
         model = NetworkModel.from_bytes(path.read_bytes())
         records, oracle = table.records(model.columns), runtime.Interpreter.from_bytes(model.network)
@@ -156,7 +197,7 @@ def models(files: list[Path], shared: Shared = Path("../shared")) -> None:
             oracle.invoke()
             wrong += oracle.get_output(0).tobytes() != ours.tobytes()
         subject = Subject.of_program(model.program, records[:: len(records) // 500], "WSN-DS")
-        results = [profile(subject, find_board(board)) for board in (*BOARDS, "qemu-rv32")]
+        results = [profile(subject, find_board(board)) for board in (*BOARDS, "qemu-rv32", "qemu-xtensa")]
         counts = (f"{_mean(result):,.0f}" for result in results)
         _row(path.stem, f"{wrong} of {len(records):,}", *counts, f"{results[2].loaded.heap_bytes:,} B")
 

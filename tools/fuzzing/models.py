@@ -21,7 +21,13 @@ from motewatch.records import Column
 from motewatch.training import Options, train_model
 
 FAMILIES = ("mlp", "cnn", "rnn", "rules")
-BUILDS = (("armv6m", "thumb"), ("armv7emsp", None), ("rv32imc", "viper"), ("armv6m", "bytecode"))
+BUILDS = (
+    ("armv6m", "thumb"),
+    ("armv7emsp", None),
+    ("rv32imc", "riscv"),
+    ("xtensawin", None),
+    ("armv6m", "bytecode"),
+)
 
 
 def prepare(folder: Path) -> Callable[[Random], str]:

@@ -39,7 +39,7 @@ def builds(program: Program, arch: str, backend: str | None = None) -> Iterator[
     available = backends(arch)
     if backend is not None and backend not in available:
         raise ModelError(
-            f"A board of the kind {arch} cannot run {backend!r}. Choose {' or '.join(available)}."
+            f"A board of the kind {arch} cannot run {backend!r}. Choose from {', '.join(available)}."
         )
     plan = make_plan(program)
     for name in [backend] if backend else available:
