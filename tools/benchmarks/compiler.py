@@ -1,4 +1,4 @@
-"""The tables of docs/compiler.md: instructions against CMSIS-NN and ESP-NN, cycles on a Pico, and exactness on WSN-DS."""
+"""The tables of docs/compiler.md: instructions against CMSIS-NN and ESP-NN, cycles, and exactness."""
 
 import contextlib
 import io
