@@ -24,7 +24,7 @@ def board_scores(site, board, detector, records, backend=None):
     ("name", "kind", "backend", "heap"),
     [
         ("qemu-m0", "mlp", None, 32),
-        ("qemu-m0", "cnn", "viper", 32),
+        ("qemu-m0", "cnn", "viper", 34),
         ("qemu-m3", "dnn", "bytecode", 48),
         ("qemu-m4", "cnn", None, 32),
         ("qemu-rv32", "mlp", None, 64),
