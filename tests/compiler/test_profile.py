@@ -83,8 +83,8 @@ def test_the_bench_notices_an_allocation():
 
 def test_a_small_heap_gets_a_smaller_build():
     subject, board = choose_subject(network(), None, None, 5), find_board("qemu-rv32")
-    roomy, tight = profile(subject, board), profile(subject, board, heap_kb=4)
-    assert tight.loaded.heap_bytes < 3 * 1024 < roomy.loaded.heap_bytes
+    roomy, tight = profile(subject, board), profile(subject, board, heap_kb=3)
+    assert tight.loaded.peak_heap_bytes <= 3 * 1024 < roomy.loaded.heap_bytes
     assert tight.runs.instructions.mean() > roomy.runs.instructions.mean()
 
 
