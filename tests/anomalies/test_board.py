@@ -79,7 +79,14 @@ def test_twenty_members_are_judged_as_on_the_host_within_the_budget(board):
 
 
 @pytest.mark.parametrize(
-    ("board", "arch"), [("qemu-m0", None), ("qemu-m3", None), ("qemu-rv32", None), ("qemu-m0", BYTECODE)]
+    ("board", "arch"),
+    [
+        ("qemu-m0", None),
+        ("qemu-m3", None),
+        ("qemu-rv32", None),
+        ("qemu-m0", BYTECODE),
+        pytest.param("qemu-xtensa", None, marks=pytest.mark.slow),
+    ],
 )
 def test_every_build_agrees_with_the_host_on_hostile_readings(board, arch):
     readings = np.dstack([np.concatenate([troubled(5), hostile(1, 600)]), hostile(2, 1020)])

@@ -4,8 +4,8 @@ import ast
 from importlib.resources import files
 
 from mote import protocol
+from motequant.board import BYTECODE_ONLY
 from motequant.machine import PROCESSORS, compile_module
-from motequant.mpy import BYTECODE
 
 INTEGER_CODE = (
     "anomaly_kernel",
@@ -58,5 +58,5 @@ class _ForBoard(ast.NodeTransformer):
 def module_tree(module: str, arch: str) -> ast.Module:
     """Its statements keep the numbers of their lines in the module's file."""
     tree = ast.parse(files("mote").joinpath(f"{module}.py").read_text(encoding="utf-8"))
-    tree = _ForBoard(has_viper=arch != BYTECODE).visit(tree)
+    tree = _ForBoard(has_viper=arch not in BYTECODE_ONLY).visit(tree)
     return compile_module(tree, arch) if module in INTEGER_CODE and arch in PROCESSORS else tree
