@@ -57,13 +57,14 @@ class Head:
 
     def _start(self, on_alert: Callable[[int, str], object] | None, watchdog: bool) -> None:
         self.wants_watchdog = watchdog
+        cause = guard.reset_cause()  # first, since starting an RP2's watchdog changes it
         self.arm_at = _PAUSE if guard.was_released() else 0
         if watchdog and not self.arm_at:
             guard.arm()
         self.clock = clock = Clock(settings.STATE)
         # "" after a restart that was meant, the exception's text after a crash, else None.
         last_words = disk.load(settings.STATE + "last", None)
-        cause = protocol.BY_RESTART if last_words is not None else guard.reset_cause()
+        cause = protocol.BY_RESTART if last_words is not None else cause
         has_crashed = last_words or (cause in (protocol.BY_WATCHDOG, protocol.BY_FAULT) and not self.arm_at)
         self.crashes = 0
         if settings.UPDATE_LIMIT:  # a lean head has nothing to set aside

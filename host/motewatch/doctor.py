@@ -15,7 +15,7 @@ from motequant.errors import ModelError
 from motequant.mpy import cross_compile
 from motewatch.errors import UserError
 from motewatch.flashing.probe import Facts, probe
-from motewatch.flashing.takeover import take_over
+from motewatch.flashing.takeover import excuse_restart
 from motewatch.image.model_builds import probing_records
 from motewatch.repl import BoardError, Repl
 from motewatch.sink.session import drain, serial_sink, wait_for_heads
@@ -84,8 +84,8 @@ def check_board(port: str, folder: Path) -> Iterator[Finding]:
     """Interrupts the board for a few seconds. It changes nothing that it runs, and leaves it running."""
     with Repl(port, timeout=15, patience=6) as repl:
         try:
+            excuse_restart(repl)
             facts = probe(repl)
-            take_over(repl, facts, may_restart=False)
             version = ".".join(map(str, facts.version))
             summary = (
                 f"{facts.board.title}, {facts.board.arch}, MicroPython {version}, {facts.heap:,} B of heap"

@@ -14,6 +14,7 @@ from motewatch.emulator import Emulator
 from motewatch.errors import UserError
 from motewatch.flashing.enrol import EnrolOptions
 from motewatch.flashing.install import Request, flash
+from motewatch.flashing.probe import probe
 from motewatch.repl import Repl
 from motewatch.sink.session import drain
 from motewatch.site import drills, fleet, wanted
@@ -139,3 +140,30 @@ def wait_until_armed(relay):
     frame = stuff(bytes((UPLOAD,)) + bytes(20))
     with serial.Serial(relay.port, timeout=0.2) as usb, serial.Serial(relay.uart_ports[0]) as radio:
         eventually(lambda: radio.write(frame) and frame in usb.read(1000))
+
+
+# A Pico's build has both filesystems. This is MicroPython's own FAT, with large sectors, in RAM.
+ON_FAT = """
+import sys, vfs
+class Disk:
+    blocks = {}
+    def readblocks(self, number, buffer):
+        buffer[:] = self.blocks.get(number, bytes(4096))
+    def writeblocks(self, number, buffer):
+        if any(buffer):
+            self.blocks[number] = bytes(buffer)
+    def ioctl(self, request, argument):
+        return {4: 128, 5: 4096}.get(request, 0)
+vfs.VfsFat.mkfs(Disk())
+vfs.mount(vfs.VfsFat(Disk()), '/flash')
+sys.path.append('/flash/lib')
+"""
+
+
+@pytest.mark.slow
+def test_a_real_fat_is_told_from_littlefs_with_blocks_of_the_same_size():
+    with Emulator("rp2040") as board, Repl(board.port) as repl:
+        littlefs = probe(repl)
+        repl.exec(ON_FAT)
+        fat = probe(repl)
+    assert [(facts.is_fat, facts.block_size) for facts in (littlefs, fat)] == [(False, 4096), (True, 4096)]

@@ -142,6 +142,16 @@ def test_a_name_that_no_server_answers_for_does_not_trip_the_watchdog(site, worl
     assert (len(head.starts), one(site, "SELECT count(*) FROM boots"), head.watchdog_ms) == (1, 1, 8000)
 
 
+def test_a_pico_w_tells_a_reset_from_its_watchdog(site, world, start):
+    plan_cluster(site, 1, radio=None, uplink=WIFI | {"host": SINK[0]})
+    head = start(PicoW, 1)
+    for cause in ("reset", "watchdog"):
+        world.run(10)
+        head.reset(cause)
+    world.run(10)
+    assert one(site, "SELECT group_concat(cause) FROM boots") == "power,restart,watchdog"
+
+
 def test_pico_ws_sleep_their_whole_round_and_get_through_a_buffer_of_one_datagram(site, world, start):
     radio = WIFI | {"host": "192.0.2.1", "port": 4751}
     plan_cluster(site, 1, range(10, 18), radio=radio, uplink=WIFI | {"host": SINK[0]})

@@ -17,7 +17,7 @@ from motewatch.flashing.recall import recall
 from motewatch.flashing.staging import Staging
 from motewatch.flashing.storage import Storage
 from motewatch.flashing.suitability import check_storage
-from motewatch.flashing.takeover import excuse_restart, take_over
+from motewatch.flashing.takeover import take_over
 from motewatch.image.checks import check_of
 from motewatch.image.model_builds import model_builds, places
 from motewatch.models import Model
@@ -66,9 +66,9 @@ def flash(
 ) -> Flashed:
     with Repl(port, timeout, patience=min(timeout, 6)) as repl:
         try:
+            take_over(repl)
             facts = probe(repl)
             say(f"{facts.board.title}, {facts.board.arch}, MicroPython {'.'.join(map(str, facts.version))}")
-            take_over(repl, facts)
             return _Installer(site, repl, facts, request, say).install()
         finally:
             # Whatever happened, the board goes back to work: on the new firmware, or on the old.
@@ -126,8 +126,8 @@ class _Installer:
         except UserError:
             self.storage.discard(self.side, trial.PREFIX)
             raise
-        if board.role == "head":
-            excuse_restart(self.repl, f"{facts.home}/{new.state}last")
+        if board.role == "head" and self.storage.read(f"{new.state}last") is None:
+            self.storage.write(f"{new.state}last", b'""')  # its first start follows a restart that was meant
         # What the site notes must never be ahead of the board, so it comes after the switch.
         self.storage.write("__init__.py", new.pointer())
         self._record(board, flashed)

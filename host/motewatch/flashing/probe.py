@@ -9,6 +9,7 @@ from motewatch.boards import BoardType, Quirks, identify, quirks_of
 from motewatch.errors import UserError
 from motewatch.repl import Repl
 
+ROOT = "('/flash' if '/flash/lib' in sys.path else '')"  # of a board's filesystem, as the board works it out
 _EXPORTS = {"head": "Head, run", "member": "Member", "relay": "run"}
 
 _QUESTIONS = """
@@ -27,15 +28,15 @@ print(repr((
 )))
 """
 # Older builds do not name their filesystem, but FAT alone refuses a star in a name.
-_DETAILS = """
+_DETAILS = f"""
 import errno, machine, math, struct, time
-_root, _is_fat = '/flash' if '/flash/lib' in sys.path else '', False
+_root, _is_fat = {ROOT}, False
 try:
     os.stat(_root + '/*')
 except OSError as _error:
     _is_fat = _error.args[0] == errno.EINVAL
-print(repr((_root, machine.unique_id(), os.statvfs(_root or '/')[0], _is_fat, hasattr(machine, 'WDT'),
-    {name: getattr(machine, name) for name in dir(machine) if name.endswith('_RESET')},
+print(repr((_root, machine.unique_id(), os.statvfs(_root or '/')[0], _is_fat,
+    [(name, getattr(machine, name)) for name in dir(machine) if name.endswith('_RESET')],
     sum(map(dir, (str, set, dict, list, math, errno, os, time, struct, gc)), []))))
 """
 
@@ -71,7 +72,6 @@ class Facts:
     root: str
     block_size: int
     is_fat: bool
-    has_watchdog: bool
     rom_names: list[str]
     installation: Installation | None
 
@@ -102,8 +102,8 @@ def probe(repl: Repl) -> Facts:
         raise UserError(f"MicroPython {number} on this board does not load .mpy 6.3. Upgrade Motewatch.")
     if missing:
         raise UserError(f"This build of MicroPython lacks {', '.join(missing)}. Install a standard one.")
-    root, unique_id, block_size, is_fat, has_watchdog, resets, names = repl.evaluate_last(_DETAILS)
-    quirks = replace(quirks_of(machine), reset_numbers=resets)
+    root, unique_id, block_size, is_fat, resets, names = repl.evaluate_last(_DETAILS)
+    quirks = replace(quirks_of(machine), reset_numbers=dict(resets))
     if quirks.id_address:
         unique_id = repl.evaluate_last(
             f"print(bytes(machine.mem8[{quirks.id_address} + i] for i in range(8)))"
@@ -122,7 +122,6 @@ def probe(repl: Repl) -> Facts:
         root=root,
         block_size=block_size,
         is_fat=is_fat,
-        has_watchdog=has_watchdog,
         rom_names=names,
         installation=_parse_pointer(repl.read(f"{root}/mote/__init__.py")),
     )

@@ -31,6 +31,7 @@ try:
     import mote.{side} as _mote
     _mote.STATE = {state!r}
     _board = _mote.{start}()
+    {first}
     gc.collect()
     print('heap', gc.mem_free())
     _began = time.ticks_ms()
@@ -55,6 +56,7 @@ def try_out(storage: Storage, side: str, settings: dict[str, Any], is_whole: boo
         side=side,
         state=f"{facts.home}/{PREFIX}",
         start="Member" if role == "member" else "start",
+        first="_board.poll(0)" if role == "relay" else "",
         milliseconds=round(2000 * repl.timeout) if must_work else 0,
         feed="_watchdog.feed()" if registers else "",
     )
