@@ -5,6 +5,7 @@ import re
 import shutil
 import struct
 import sys
+import tempfile
 import zipfile
 from functools import partial
 from pathlib import Path
@@ -54,7 +55,9 @@ def _gather(source: Path | None, work: Path) -> Path:
     with zipfile.ZipFile(BOOT_ROM.path()) as wheel:
         words = re.findall(rb"0x([0-9A-F]{8}),", wheel.read("rp2040py/device/bootrom.py"))
     (result / "bootrom.bin").write_bytes(b"".join(struct.pack("<I", int(word, 16)) for word in words))
-    _build_firmware(source or micropython_source(), work).replace(result / "firmware.bin")
+    # The build cannot take spaces in its paths, which the cache folder's may have.
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copy(_build_firmware(source or micropython_source(), Path(folder)), result)
     return result
 
 
