@@ -77,6 +77,5 @@ def test_a_flash_that_is_killed_at_any_step_of_a_migration_loses_nothing(tmp_pat
             outcomes.append(outcome(Site(folder), board))
     untroubled = outcomes.pop()
     assert {(15, "Blackhole"), (14, "step")} <= {alert[1:] for alert in untroubled[0]} and untroubled[2]
-    print(len(outcomes), "kills")
     assert len(outcomes) > 10
     assert [step for step, found in enumerate(outcomes) if found != untroubled] == []
