@@ -151,6 +151,7 @@ def test_a_file_with_another_checksum_is_neither_kept_nor_used(archive):
     ("board", "present", "missing", "package"),
     [
         ("qemu-rv32", [], "qemu-system-riscv32", "qemu-system-misc"),
+        ("qemu-xtensa", ["qemu-system-xtensa", "make", "dpkg-deb"], "gcc", "gcc"),
         ("rp2040", [], "node", "nodejs"),
         ("rp2040", ["node", "arm-none-eabi-gcc", "make", "g++", "dpkg-deb"], "cmake and npm", "cmake"),
     ],
