@@ -60,18 +60,33 @@ class Port:
                     raise
                 time.sleep(0.1)
 
+    @property
+    def may_vanish(self) -> bool:
+        """Whether a reset can take it away for a while, as it does a board's own USB and an emulator's link."""
+        return bool(self._usb_identity) or os.path.islink(self.name)
+
+    def wait_until_back(self, patience: float) -> None:
+        """Without opening it, which resets some boards. One that has gone to sleep does not come back."""
+        deadline = time.monotonic() + patience
+        while time.monotonic() < deadline:
+            with suppress(MissingPort), suppress(*PORT_ERRORS):
+                self._find_again(_usb_ports())
+                if sys.platform == "win32" or os.access(self.name, os.W_OK):
+                    return
+            time.sleep(0.05)
+
     def _open(self, timeout: float, write_timeout: float) -> serial.Serial:
-        usb_ports = {port.device: _usb_identity(port) for port in list_ports.comports() if port.vid}
+        usb_ports = _usb_ports()
         try:
             if self._has_opened:
                 self._find_again(usb_ports)
-            changed = os.stat(self.name).st_ctime_ns if sys.platform == "linux" else 0
             port = _BoardSerial(
                 self.name, self.baudrate, timeout=timeout, write_timeout=write_timeout, exclusive=True
             )
         except PORT_ERRORS as error:
             raise _explain(self.name, error) from None
-        self._has_opened, self._changed = True, changed
+        self._has_opened = True
+        self._changed = os.fstat(port.fileno()).st_ctime_ns if sys.platform == "linux" else 0
         self._usb_identity = _identity_of(self.name, usb_ports)
         return port
 
@@ -83,6 +98,10 @@ class Port:
             self.name = names[0]
         elif _is_someones_terminal(self.name, self._changed):
             raise MissingPort(f"The emulated board on {self.name} has stopped.")
+
+
+def _usb_ports() -> dict[str, tuple[object, ...]]:
+    return {port.device: _usb_identity(port) for port in list_ports.comports() if port.vid}
 
 
 def _usb_identity(port: ListPortInfo) -> tuple[object, ...]:

@@ -21,6 +21,7 @@ _END = b"\x04"
 _FAULT = b"\nCPU fault "  # an emulated board says this and resets
 _CHUNK_BYTES = 768  # small enough for a crowded heap
 _POLL_SECONDS = 0.002
+_RESET_SECONDS, _RETURN_SECONDS = 3, 5  # at most, for a USB port to vanish, and to come back
 _LINK_ERRORS = (TransportError, struct.error, *PORT_ERRORS)  # mpremote unpacks what it reads, however short
 
 _DIGEST = """\
@@ -75,12 +76,26 @@ class Repl:
         self.port, self._is_silent = self._port.name, False
 
     def restart(self) -> None:
-        """Reset the whole board, which then runs main.py. The port is left closed."""
+        """Reset the whole board, which then runs main.py. The port is left closed, and ready for the next tool."""
+        was_there = not self._is_silent
         # A USB board is gone before it can answer.
         with suppress(BoardError):
             self.start("import machine, time\ntime.sleep_ms(50)\nmachine.reset()")
+        has_vanished = was_there and self._vanishes(_RESET_SECONDS if self._port.may_vanish else 0.2)
         self.close()
-        time.sleep(0.2)
+        if has_vanished:
+            self._port.wait_until_back(min(self.timeout, _RETURN_SECONDS))
+
+    def _vanishes(self, seconds: float) -> bool:
+        """A board that speaks has come through its reset with its port."""
+        deadline = time.monotonic() + seconds
+        try:
+            with self._link():
+                while time.monotonic() < deadline and not self.serial.in_waiting:
+                    time.sleep(_POLL_SECONDS)
+        except BoardError:
+            return True
+        return False
 
     def reconnect(self) -> None:
         """Get back in after `restart`."""

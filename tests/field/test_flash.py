@@ -164,7 +164,7 @@ def test_no_permission_is_named(site, monkeypatch):
     def refuse(*arguments, **options):
         raise serial.SerialException(13, "could not open port")
 
-    monkeypatch.setattr(serial, "Serial", refuse)
+    monkeypatch.setattr(serial.Serial, "open", refuse)
     with pytest.raises(UserError, match="No permission.*dialout"):
         flash(site, "/dev/ttyACM0", Request())
 

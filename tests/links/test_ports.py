@@ -2,6 +2,7 @@
 
 import os
 import termios
+import threading
 import time
 import tty
 from contextlib import ExitStack, closing
@@ -181,6 +182,25 @@ def test_each_use_of_a_vanished_port_gives_a_message(act):
         with pytest.raises(ports.UserError):
             act(repl)
         repl.restart()
+
+
+def test_a_restart_returns_only_when_the_boards_port_is_back(tmp_path):
+    with (
+        Emulator() as board,
+        BadCable(board.port, tmp_path / "tty", byte_faults=1e-12, frame_faults=0) as cable,
+    ):
+        with Repl(cable.port) as repl:
+            start = repl.start
+
+            def replug():
+                time.sleep(0.4), cable.unplug(), time.sleep(0.4), cable.plug_in(), is_back.set()
+
+            # In place of the reset, whose banner would show that the port had lasted.
+            repl.start = lambda code: (start("while True: pass"), threading.Thread(target=replug).start())
+            is_back = threading.Event()
+            repl.restart()
+            assert os.path.exists(cable.port) and repl._port._changed != os.stat(cable.port).st_ctime_ns
+        assert is_back.wait(30)
 
 
 def test_a_sink_starts_a_board_wherever_a_killed_tool_has_left_it(site):
