@@ -235,6 +235,7 @@ def test_settings_are_written_in_and_what_they_rule_out_is_dropped(rom):
             return thing(unused())
         elif settings.ON and out:
             return settings.TEXT, settings.ON, "never" if settings.OFF else settings.STATE, list(nothing())
+            unused()
     """
     assert "never" not in same_when_linked({"boot": boot}, rom)
 

@@ -11,14 +11,27 @@ def fold(tree: ast.Module, values: dict[ast.AST, Any]) -> ast.Module:
         for part in ("body", "orelse", "finalbody"):
             if isinstance(block := getattr(node, part, None), list):
                 is_needed = block and part != "orelse" and node is not tree
-                block[:] = [each for each in block if not _does_nothing(each)] or [ast.Pass()] * bool(
-                    is_needed
-                )
+                block[:] = _effective(block) or [ast.Pass()] * bool(is_needed)
     return tree
 
 
-def _does_nothing(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
+def _effective(block: list[ast.stmt]) -> list[ast.stmt]:
+    """The statements that can run, and do something."""
+    kept = []
+    for place, node in enumerate(block, 1):
+        if not isinstance(node, ast.Pass) and not (
+            isinstance(node, ast.Expr) and type(node.value) is ast.Constant
+        ):
+            kept.append(node)
+        if isinstance(node, ast.Return) and _can_go(block[place:]):
+            break
+    return kept
+
+
+def _can_go(unreached: list[ast.stmt]) -> bool:
+    """Some statements say something of the whole function, even where they never run."""
+    lasting = (ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal)
+    return not any(isinstance(node, lasting) for statement in unreached for node in ast.walk(statement))
 
 
 class _Folder(ast.NodeTransformer):
@@ -61,8 +74,4 @@ class _Folder(ast.NodeTransformer):
         if node.test not in self.values:
             return node
         kept, dropped = (node.body, node.orelse) if self.values[node.test] else (node.orelse, node.body)
-        # These say something of the whole function, even where they never run.
-        lasting = (ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal)
-        if any(isinstance(each, lasting) for statement in dropped for each in ast.walk(statement)):
-            return node
-        return kept or ast.Pass()
+        return (kept or ast.Pass()) if _can_go(dropped) else node
