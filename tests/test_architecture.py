@@ -10,8 +10,8 @@ import pytest
 from support import ROOT
 
 MICROPYTHON = {
-    "array", "espnow", "gc", "hashlib", "json", "machine", "math", "micropython", "network", "os", "select",
-    "socket", "struct", "sys", "time",
+    "array", "espnow", "gc", "hashlib", "io", "json", "machine", "math", "micropython", "network", "os",
+    "select", "socket", "struct", "sys", "time",
 }  # fmt: skip
 FOR_TYPES_ONLY = {"collections", "typing"}  # the firmware build drops these
 

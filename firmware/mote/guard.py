@@ -7,6 +7,7 @@ import machine
 import micropython
 
 from mote import disk, settings
+from mote.fault import describe
 from mote.protocol import BY_RESTART, BY_WATCHDOG, UNKNOWN_CAUSE
 from mote.viper import const
 
@@ -82,7 +83,7 @@ def leave(error: BaseException | None, must_restart: bool, seconds: int = 0) -> 
                 sys.print_exception(error)
                 # If the last start failed too, spare the flash.
                 seconds = seconds or (60 if disk.load(settings.STATE + "last", "") else 1)
-                disk.save(settings.STATE + "last", repr(error)[:150])
+                disk.save(settings.STATE + "last", (describe if settings.TRACEBACKS else repr)(error)[:150])
                 for _ in range(seconds):
                     feed()
                     time.sleep(1)

@@ -15,6 +15,7 @@ from mote import disk, guard, protocol, settings, slots, wire
 from mote.clock import Clock
 from mote.commands import Commands
 from mote.console import Console
+from mote.fault import describe
 from mote.outbox import Outbox
 from mote.radio import Radio
 from mote.shedding import shed_checks, shed_start
@@ -149,7 +150,9 @@ class Head:
             if settings.UPDATE_LIMIT and not self.is_polling:
                 _note_crashes(0)  # the fault is the user's program's, so there is nothing to set aside
             if not isinstance(error, SystemExit):
-                self.save(repr(error) if isinstance(error, Exception) else "")
+                self.save(
+                    (describe if settings.TRACEBACKS else repr)(error) if isinstance(error, Exception) else ""
+                )
         finally:
             guard.leave(error, self.wants_watchdog, 1 if self.is_polling else 8)
 

@@ -11,6 +11,8 @@ STATE: str  # starts the paths of what outlives a reflash: the clock, the queue,
 LAYOUT: int  # the site's number for the list of columns
 RADIO: Any  # (kind, options) between members and head, or None
 RETRY_MS: int
+KEEPS_NAMES: bool  # else the linker shortens them
+TRACEBACKS: bool  # the firmware has line numbers, and says where it crashed
 WIFI_LOGIN: Any  # (ssid, password), or None
 CHANNEL: int  # ESP-NOW's, or 0 without it
 

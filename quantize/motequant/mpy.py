@@ -23,14 +23,15 @@ ARCHITECTURES = (
 )  # fmt: skip
 
 
-def cross_compile(source: str, name: str, arch: str) -> bytes:
-    """Return the .mpy of `source`. Line numbers are left out, because they cost heap."""
+def cross_compile(source: str, name: str, arch: str, line_numbers: bool = False) -> bytes:
+    """Return the .mpy of `source`. Line numbers cost heap, about a byte for each."""
     march = [] if arch == BYTECODE else [f"-march={arch}"]
     source, functions = _without_machine_code(source)
     with tempfile.TemporaryDirectory() as folder:
         text, binary = Path(folder, "in.py"), Path(folder, "out.mpy")
         text.write_text(without_far_indices(source) if arch == "xtensawin" else source, encoding="utf-8")
-        options = ["-O3", "-X", "heapsize=64M", *march, "-s", name, "-o", str(binary), str(text)]
+        level = "-O2" if line_numbers else "-O3"
+        options = [level, "-X", "heapsize=64M", *march, "-s", name, "-o", str(binary), str(text)]
         done = subprocess.run([mpy_cross.mpy_cross, *options], capture_output=True, text=True)
         if done.returncode:
             raise ModelError(f"mpy-cross could not compile {name} for {arch}: {done.stderr.strip()}")

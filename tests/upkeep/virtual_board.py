@@ -25,7 +25,7 @@ class Reset(BaseException):
     pass
 
 
-def cross_compile(source, name, arch):
+def cross_compile(source, name, arch, line_numbers=False):
     key = hashlib.sha256(source.encode()).hexdigest()[:32].encode()
     _SOURCES[key] = source
     return key
@@ -162,7 +162,13 @@ class VirtualBoard:
 
         implementation = SimpleNamespace(version=(1, 25, 0), _mpy=0x306, _machine="Virtual board")
         return {
-            "sys": SimpleNamespace(implementation=implementation, platform="", path=[], modules={}),
+            "sys": SimpleNamespace(
+                implementation=implementation,
+                platform="",
+                path=[],
+                modules={},
+                print_exception=lambda *error: None,
+            ),
             "gc": SimpleNamespace(collect=lambda: None, mem_free=lambda: _HEAP, mem_alloc=lambda: 0),
             "machine": SimpleNamespace(unique_id=lambda: self.serial.to_bytes(4, "big"), reset=reset),
             "micropython": SimpleNamespace(const=lambda value: value, kbd_intr=lambda byte: None),

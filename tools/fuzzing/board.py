@@ -16,5 +16,5 @@ def pretend(folder: Path, **values: Any) -> None:
     settings = ModuleType("mote.settings")
     vars(settings).update(HOME=str(folder), CODE=f"{folder}/a", STATE=f"{folder}/state-", **values)
     vars(mote)["settings"] = sys.modules["mote.settings"] = settings
-    sys.modules["machine"] = ModuleType("machine")
+    sys.modules.update({name: ModuleType(name) for name in ("machine", "micropython")})
     vars(sys.implementation)["_mpy"] = ARCHITECTURES.index(ARCH) << 10

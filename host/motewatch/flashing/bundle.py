@@ -16,6 +16,7 @@ from motewatch.site.options import EspNow, Options, Radio, Udp
 _SMALL_HEAP = 64 << 10
 # Six tries then outlast a head's search for its access point, during which ESP-NOW hears nothing.
 _ESPNOW_RETRY_MS = 600
+_ROOMY_HEAP = 96 << 10  # names cost a head 4 to 10 KB
 
 
 def channel_codes(readings: Sequence[str]) -> tuple[int, ...]:
@@ -27,7 +28,9 @@ def settings_of(
     site: Site, board: Board, layout: int, free_flash: int, heap: int, quirks: Quirks | None = None
 ) -> dict[str, Any]:
     """The values that firmware/mote/settings.pyi describes, but for the folders."""
-    return _of_role(site, board, layout, free_flash, heap) | _of_port(quirks or Quirks())
+    is_roomy = heap >= _ROOMY_HEAP
+    comforts = {"KEEPS_NAMES": is_roomy, "TRACEBACKS": is_roomy or board.role == "head"}
+    return _of_role(site, board, layout, free_flash, heap) | _of_port(quirks or Quirks()) | comforts
 
 
 def _of_port(quirks: Quirks) -> dict[str, Any]:

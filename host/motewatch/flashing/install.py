@@ -22,7 +22,7 @@ from motewatch.image.checks import check_of
 from motewatch.image.model_builds import model_builds, places
 from motewatch.models import Model
 from motewatch.repl import Repl
-from motewatch.site import Site, catalog, fleet, rollouts, rosters, upkeep, wanted
+from motewatch.site import Site, catalog, fleet, rollouts, rosters, tracebacks, upkeep, wanted
 from motewatch.site.fleet import Board
 
 _PROGRAMS = "main"  # the file that notes which programs came from --main
@@ -123,6 +123,8 @@ class _Installer:
                 staged = staging.stage_head(settings, builds, slots)
             else:
                 staged = staging.stage(settings)
+            if staging.lines:
+                tracebacks.keep_map(site, staging.lines)
         except UserError:
             self.storage.discard(self.side, trial.PREFIX)
             raise

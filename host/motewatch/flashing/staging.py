@@ -11,15 +11,19 @@ from motewatch.errors import UserError
 from motewatch.flashing.storage import Storage
 from motewatch.flashing.trial import try_out
 from motewatch.image.firmware import firmware_source
+from motewatch.image.lines import LineMap, build_name, line_map
 from motewatch.image.model_builds import Build
 from motewatch.repl import BoardError
 
 # What a head with a very small heap does without.
 _LEAN = {"SAMPLES_PER_THOUSAND": 0, "UPDATE_LIMIT": 0, "SUSPECTS": 32, "PARCEL_SIZE": 100, "SPARE_FRAMES": 5}
+_LEAN |= {"KEEPS_NAMES": False, "TRACEBACKS": False}
 _LEAN_NOTE = (
     "The heap is too small for this model and all of the firmware. The head detects and reports, "
-    "but sends no samples for labelling, and takes a new model only through `flash`."
+    "but sends no samples for labelling, does not say where a crash happened, and takes a new model only "
+    "through `flash`."
 )
+_UNTRACED_NOTE = "The heap has no room for line numbers, so `status` will not say where a crash happened."
 
 Builds = Callable[[int], Iterator[Build]]  # given the free heap
 
@@ -36,10 +40,15 @@ class Staging:
         self.storage, self.facts = storage, storage.facts
         self.side, self.say = side, say
         self.problem = self.failure = ""  # why the heap was too small; why else a build failed
+        self.lines: LineMap = {}  # of the firmware that was staged last, if it has line numbers
 
     def stage(self, settings: dict[str, Any], is_whole: bool = True) -> Staged:
         arch = self.facts.board.arch
-        firmware = cross_compile(firmware_source(settings, arch, self.facts.rom_names), "mote", arch)
+        source = firmware_source(settings, arch, self.facts.rom_names)
+        self.lines = line_map(source) if settings["TRACEBACKS"] else {}
+        firmware = cross_compile(
+            source, build_name(self.lines) if self.lines else "mote", arch, bool(self.lines)
+        )
         self.say(f"Copying the firmware, {len(firmware):,} B")
         self.storage.write(f"{self.side}.mpy", firmware)
         return Staged(try_out(self.storage, self.side, settings, is_whole))
@@ -50,6 +59,11 @@ class Staging:
         serial = json.loads(slots)[2] + 1 if slots else 1
         self.storage.write(f"{self.side}slots", json.dumps([0, BEING_FLASHED, serial]).encode())
         staged = self._fit(settings, builds)
+        for comfort in ("KEEPS_NAMES", "TRACEBACKS"):
+            if not staged and not self.failure and settings[comfort]:
+                staged = self._fit(settings := settings | {comfort: False}, builds)
+        if staged and not settings["TRACEBACKS"]:
+            staged.notes.append(_UNTRACED_NOTE)
         # A head with members must be able to take a new roster, so it is never made lean.
         if not staged and not settings["RADIO"] and (staged := self._fit(settings | _LEAN, builds)):
             staged.notes.append(_LEAN_NOTE)

@@ -6,16 +6,15 @@ from typing import Any
 from motewatch.image import module_tree
 from motewatch.image.linker import link
 
-ROOMY_HEAP = 96 << 10
 
-
-def firmware_source(settings: dict[str, Any], arch: str, rom_names: Sequence[str] = (), heap: int = 0) -> str:
-    """The one module that these settings need. Its names are short, unless `heap` is roomy."""
+def firmware_source(settings: dict[str, Any], arch: str, rom_names: Sequence[str] = ()) -> str:
+    """The one module that these settings need."""
     role, kinds = settings["ROLE"], [settings[name][0] for name in ("RADIO", "UPLINK") if settings.get(name)]
     is_used = {
         **dict.fromkeys(("head", "slots", "clock", "commands", "outbox", "spool"), role == "head"),
         **dict.fromkeys(("tally", "uplink", "watch"), role == "head"),
         "relay": role == "relay",
+        "fault": settings["TRACEBACKS"],
         "sampler": settings.get("SAMPLES_PER_THOUSAND"),
         "update": settings.get("UPDATE_LIMIT"),
         "radio": kinds,
@@ -30,5 +29,5 @@ def firmware_source(settings: dict[str, Any], arch: str, rom_names: Sequence[str
         "member" if role == "member" else "boot",
         lambda module: module_tree(module, arch) if is_used.get(module, True) else None,
         settings | {"IS_RELAY": role == "relay", "HAS_RADIO": bool(kinds)},
-        rom_names if heap < ROOMY_HEAP else None,
+        None if settings["KEEPS_NAMES"] else rom_names,
     )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 _LINES_A_MODULE = 1000
 _NOTE = re.compile(r"  # (\w+\.py:\d+ in \S+)$")
-_FRAME = re.compile(r'File "(mote-[0-9a-f]{8})", line (\d+)(, in [\w<>]*)?')
+_FRAME = re.compile(r'File "(mote-[0-9a-f]{8})", line (\d+), in [\w<>]*')
 
 LineMap = dict[str, str]  # from a line's number to its place, such as "head.py:151 in Head.poll"
 

@@ -14,7 +14,7 @@ from mote.unpacking import unpack
 from motewatch.records import Layout
 from motewatch.sink.clock import steady
 from motewatch.sink.screening import Screen, TrainingBaseline
-from motewatch.site import Site, alerts, catalog, dates, drills, fleet, heads, records, uploads
+from motewatch.site import Site, alerts, catalog, dates, drills, fleet, heads, records, tracebacks, uploads
 from motewatch.site.catalog import Version
 from motewatch.site.labels import label_drilled
 from motewatch.site.records import Record
@@ -166,7 +166,8 @@ class Ingest:
             alerts.attach_record(self.site, opened, records.add(self.site, record))
 
     def _boot(self, origin: Origin, body: bytes) -> None:
-        heads.note_start(self.site, origin, _RESET_CAUSES[body[0]], body[1:].decode(errors="replace") or None)
+        fault = tracebacks.explain(self.site, body[1:].decode(errors="replace"))
+        heads.note_start(self.site, origin, _RESET_CAUSES[body[0]], fault or None)
 
     def _window(self, origin: Origin, body: bytes) -> None:
         seconds, judged, margins = struct.unpack(protocol.WINDOW_BODY, body)
