@@ -9,7 +9,7 @@ from motequant.machine.language import Function, Module, NotIntegerCode, check
 from motequant.machine.library import library
 from motequant.machine.program import Operation, Processor
 from motequant.machine.registers import allocate
-from motequant.machine.tidying import fitted, straightened
+from motequant.machine.tidying import fitted, straightened, without_repeats
 from motequant.machine.translation import Translation
 
 LARGEST_FRAME = 1016  # bytes. The short offsets of Thumb and Xtensa reach no further
@@ -66,7 +66,7 @@ class Compiler:
         )
         callees = {each.label: self.routine(each.label) for each in operations if each.name == "call"}
         result = [processor.arguments[0]] * (is_entry or function.result != "None")
-        operations, address = fitted(operations, processor), processor.link
+        operations, address = fitted(without_repeats(operations), processor), processor.link
         if not is_entry and (callees or len(operations) > processor.longest_leaf):
             operations.insert(0, Operation("move", address := "%link", (processor.link,)))
         operations.append(Operation("return", "", (address, *result)))

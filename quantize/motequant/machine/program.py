@@ -23,6 +23,7 @@ from dataclasses import dataclass
 Operand = str | int
 
 ITEM_SIZES = {"ptr8": 1, "sptr8": 1, "ptr16": 2, "sptr16": 2, "ptr32": 4}
+ADDRESS = "address"  # the detail of arithmetic that finds an item
 OPPOSITES = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}
 MIRRORS = {"eq": "eq", "ne": "ne", "lt": "gt", "gt": "lt", "ge": "le", "le": "ge"}
 COMMUTATIVE = ("add", "mul", "and", "or", "xor", "min", "max", "high_word")

@@ -7,11 +7,11 @@ variable that finds no register has a fixed word in the entry's one stack frame.
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import count
 
 from motequant.machine.program import COMMUTATIVE, Operation, Processor
 
 Graph = dict[str, set[str]]
+_COPY = "@"  # follows the name of a spilt variable, in that of a copy which is loaded for a while
 _RELOADED = "%reloaded"  # these live for one operation, so spilling them would gain nothing
 
 
@@ -19,16 +19,21 @@ def allocate(
     operations: list[Operation], processor: Processor, spoilt: Mapping[str, set[str]], frame: int
 ) -> tuple[list[Operation], int]:
     """`spoilt` is by callee, and `frame` the bytes of stack that they use. Returns it with this function's."""
-    names = (f"{_RELOADED}{number}" for number in count())
+    slots: dict[str, int] = {}
+    crowded: set[str] = set()  # spilt variables that cannot even keep a register from one use to the next
     while True:
-        operations, graph = _conflicts(operations, processor, spoilt)
-        colours, homeless = _colour(operations, graph, processor)
+        kept, graph = _conflicts(list(_spilt(operations, slots, crowded, processor.stack)), processor, spoilt)
+        colours, homeless = _colour(kept, graph, processor)
         if not homeless:
-            placed = [_renamed(operation, colours) for operation in operations]
-            return [each for each in placed if (each.name, each.operands) != ("move", (each.target,))], frame
-        slots = {name: frame + 4 * number for number, name in enumerate(homeless)}
-        operations = [part for each in operations for part in _spilt(each, slots, processor.stack, names)]
-        frame += 4 * len(slots)
+            placed = (_renamed(operation, colours) for operation in kept)
+            useful = [each for each in placed if (each.name, each.operands) != ("move", (each.target,))]
+            return useful, frame + 4 * len(slots)
+        for name in homeless:
+            variable, is_copy, _ = name.partition(_COPY)
+            if is_copy:
+                crowded.add(variable)
+            else:
+                slots[variable] = frame + 4 * len(slots)
 
 
 def _needed_after(operations: list[Operation]) -> list[frozenset[str]]:
@@ -137,14 +142,23 @@ def _renamed(operation: Operation, names: Mapping[str, str]) -> Operation:
 
 
 def _spilt(
-    operation: Operation, slots: dict[str, int], stack: str, names: Iterator[str]
+    operations: list[Operation], slots: dict[str, int], crowded: set[str], stack: str
 ) -> Iterator[Operation]:
-    def load(target: str, variable: str) -> Operation:
-        return Operation("load", target, (stack, slots[variable]), "ptr32", weight=operation.weight)
-
-    stand_ins = {name: next(names) for name in (operation.target, *operation.reads) if name in slots}
-    yield from (load(stand_ins[name], name) for name in dict.fromkeys(operation.reads) if name in slots)
-    yield _renamed(operation, stand_ins) if stand_ins else operation
-    if operation.target in slots:
-        place = (stand_ins[operation.target], stack, slots[operation.target])
-        yield Operation("store", "", place, "ptr32", weight=operation.weight)
+    copies: dict[str, str] = {}
+    for number, operation in enumerate(operations):
+        stand_ins = {}
+        for name in filter(slots.__contains__, dict.fromkeys((*operation.reads, operation.target))):
+            stand_ins[name] = (
+                copies.get(name) or (_RELOADED + name if name in crowded else name + _COPY) + f"#{number}"
+            )
+            if name in operation.reads and name not in copies:
+                yield Operation(
+                    "load", stand_ins[name], (stack, slots[name]), "ptr32", weight=operation.weight
+                )
+        yield _renamed(operation, stand_ins) if stand_ins else operation
+        if operation.target in slots:
+            place = (stand_ins[operation.target], stack, slots[operation.target])
+            yield Operation("store", "", place, "ptr32", weight=operation.weight)
+        copies |= {name: copy for name, copy in stand_ins.items() if name not in crowded}
+        if operation.name in ("label", "call"):
+            copies = {}

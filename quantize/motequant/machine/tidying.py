@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 
-from motequant.machine.program import OPPOSITES, Operand, Operation, Processor
+from motequant.machine.program import ADDRESS, OPPOSITES, Operand, Operation, Processor
 
 
 def fitted(operations: list[Operation], processor: Processor) -> list[Operation]:
@@ -68,3 +68,24 @@ def straightened(operations: list[Operation]) -> list[Operation]:
 
 def _falls_to(operations: list[Operation], here: int, there: int) -> bool:
     return there > here and all(operations[at].name == "label" for at in range(here + 1, there))
+
+
+def without_repeats(operations: list[Operation]) -> list[Operation]:
+    """Between labels and calls, an address is worked out once."""
+    known: dict[tuple[str, tuple[Operand, ...]], str] = {}
+    copies: dict[Operand, Operand] = {}
+    kept = []
+    for operation in operations:
+        if operation.name in ("label", "call"):
+            known, copies = {}, {}
+        operation = replace(operation, operands=tuple(copies.get(each, each) for each in operation.operands))
+        target, key = operation.target, (operation.name, operation.operands)
+        earlier = known.get(key)
+        known = {each: holder for each, holder in known.items() if target not in (holder, *each[1])}
+        copies = {copy: source for copy, source in copies.items() if target not in (copy, source)}
+        if operation.detail == ADDRESS and earlier:
+            operation, copies[target] = replace(operation, name="move", operands=(earlier,)), earlier
+        elif operation.detail == ADDRESS:
+            known[key] = target
+        kept.append(operation)
+    return kept

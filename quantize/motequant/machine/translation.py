@@ -7,6 +7,7 @@ from itertools import count
 
 from motequant.machine.language import ARITHMETIC, COMPARISONS, Function, constant_of
 from motequant.machine.program import (
+    ADDRESS,
     COMMUTATIVE,
     ITEM_SIZES,
     MIRRORS,
@@ -228,8 +229,11 @@ class Translation:
             case [Operation("add", _, (str(rest), int(number)))] if self._is_just_made(index):
                 self.operations.pop()
                 index, offset = rest, signed(number * size)
-        scaled = self._arithmetic("mul", index, size)
-        return kind, (self._arithmetic("add", base, scaled), offset) if offset else (base, scaled)
+        if size > 1:
+            index = self._emit("shl", self._temporary(), index, size.bit_length() - 1, detail=ADDRESS)
+        if size == 1 and not offset:
+            return kind, (base, index)
+        return kind, (self._emit("add", self._temporary(), base, index, detail=ADDRESS), offset)
 
     def _combine(self, sign: ast.operator, left: Operand, right: Operand) -> Operand:
         return self._arithmetic(ARITHMETIC[type(sign)][0], left, right)

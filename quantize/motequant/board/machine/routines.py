@@ -66,27 +66,31 @@ def _store(count: int) -> str:
 
 
 def _gather(step: Gather) -> str:
+    """It copies four bytes at a time, and what overshoots lands in the next run or in the slack."""
     return f"""
         def kernel(memory: int, target: int, runs: int):
             stop = runs + {4 * len(step.runs)}
             while True:
                 place = ptr32(runs)[0] & {2**RUN_ADDRESS_BITS - 1}
-                at = length = ptr32(runs)[0] >> {RUN_ADDRESS_BITS}
+                end = target + (ptr32(runs)[0] >> {RUN_ADDRESS_BITS})
                 if place > 255:
-                    place += memory - 255
-                    place -= 1
+                    place += memory - 256
                     while True:
-                        at -= 1
-                        ptr8(target)[at] = ptr8(place)[at]
-                        if not at:
+                        ptr8(target)[0] = ptr8(place)[0]
+                        ptr8(target)[1] = ptr8(place)[1]
+                        ptr8(target)[2] = ptr8(place)[2]
+                        ptr8(target)[3] = ptr8(place)[3]
+                        place += 4
+                        target += 4
+                        if target - end >= 0:
                             break
                 else:
                     while True:
-                        at -= 1
-                        ptr8(target)[at] = place
-                        if not at:
+                        ptr8(target)[0] = ptr8(target)[1] = place
+                        target += 2
+                        if target - end >= 0:
                             break
-                target += length
+                target = end
                 runs += 4
                 if runs == stop:
                     return
