@@ -1,6 +1,5 @@
 """A user's main jobs, for tests that repeat them on several kinds of board."""
 
-import os
 from contextlib import closing
 
 import numpy as np
@@ -15,7 +14,7 @@ from motewatch.sink.updates import send_model
 from motewatch.site import catalog
 from motewatch.site.situation import situation
 from motewatch.tables.known import WSN_DS_FEATURES
-from rig import COLUMNS, Air, connected, eventually, model, one, plan_cluster, sure_record, traffic
+from rig import COLUMNS, Air, connected, model, one, plan_cluster, sure_record, traffic
 from support import motewatch
 
 MEMBER = """
@@ -67,7 +66,6 @@ def catch_a_member_over_uart(site, head, member):
     on_board(site, member, "flash", "--node", 11)
     values = dict(zip(WSN_DS_FEATURES, sure_record("Blackhole"), strict=True))
     with Air(head.uart_ports[0], member.uart_ports[0]), connected(site, head.port) as (sink, caller):
-        eventually(lambda: os.path.exists(member.port))
         with Repl(member.port) as repl:
             repl.exec(MEMBER.format(values=values), timeout=200)
         drain(sink, caller)
