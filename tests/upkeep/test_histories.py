@@ -54,6 +54,7 @@ class Upkeep(RuleBasedStateMachine):
         self.attackers, self.faulty = set(), set()  # ever
         self.fault = None  # the node whose thermometer is off, and the round since which
         self.named_fault = None
+        self.mislearnt = set()  # boards whose fault came before their baseline, and so became part of it
         self.upset = defaultdict(
             int
         )  # by head's board, the last round in which it may have lost its learning
@@ -131,6 +132,8 @@ class Upkeep(RuleBasedStateMachine):
 
     @rule(node=members)
     def spoil_or_mend_a_sensor(self, node):
+        if self.fault and self.fault[0] not in dict(self.net.alerts("open", "sensor")):
+            self.mislearnt.add(self.net.boards.get(self.fault[0]))
         self.fault = None if self.fault else (node, self.net.rounds)
         self.net.offsets, self.named_fault = {node: 3} if self.fault else {}, None
         self.faulty |= set(self.net.offsets)
@@ -314,6 +317,7 @@ class Upkeep(RuleBasedStateMachine):
             reports = self.last_reports(node, net.rounds - since + TO_LEARN)
             if (
                 reports
+                and reports[0].board not in self.mislearnt
                 and all("temperature" in report.values for report in reports)
                 and self.upset[head := reports[0].head] <= reports[0].round
                 and "temperature" in self.channels(head)
