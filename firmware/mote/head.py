@@ -48,7 +48,7 @@ class Head:
             if settings.IS_HEAP_SMALL:
                 # Garbage that lies between what lasts leaves holes, and other ones in each start.
                 usual = gc.threshold()
-                gc.threshold(4096)
+                gc.threshold(settings.START_GARBAGE)
             self._start(on_alert, watchdog)
             if settings.IS_HEAP_SMALL:
                 gc.threshold(usual)

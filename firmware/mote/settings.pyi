@@ -36,6 +36,7 @@ SUSPECTS: int  # at least
 SAMPLES_PER_THOUSAND: int
 QUEUE_FILES: int
 PARCEL_SIZE: int  # smaller than a frame allows, where the heap is tiny
+START_GARBAGE: int  # bytes that a small heap allocates between collections while it starts
 IS_HEAP_SMALL: bool
 SPARE_FRAMES: int  # the heap that a head needs to work in
 UPDATE_LIMIT: int  # bytes; 0 where the heap has no room for updates

@@ -108,3 +108,11 @@ def test_a_trial_that_is_left_running_says_nothing_on_air_and_nothing_that_a_sin
             eventually(lambda: sink.drops["forged"])
         assert not air.read(1)
     assert not one(site, "SELECT count(*) FROM alerts")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("members", [30, 40])
+def test_a_full_head_in_48_kb_gives_up_comforts_before_machine_code(site, members):
+    plan_cluster(site, 1, range(10, 10 + members))
+    with Emulator("qemu-m0", 48, uarts=1) as board:
+        assert flash(site, board.port, Request(model("mlp"), EnrolOptions(node=1))).build.startswith("thumb")

@@ -92,7 +92,7 @@ def a_day(model: Model, table: Table, members: int = 30, rounds: int = 60) -> No
     with (
         scratch_site() as site,
         Emulator("qemu-m0", 48, uarts=1) as board,
-        Emulator("qemu-m0", 12, uarts=1) as mote,
+        Emulator("qemu-m0", 16, uarts=1) as mote,
     ):
         fleet.add(site, 1000, "head")
         fleet.change(site, 1000, options=json.dumps(options))

@@ -81,6 +81,7 @@ def _of_role(site: Site, board: Board, layout: int, free_flash: int, heap: int) 
         "UPDATE_KEY": site.keys.update(node, generation),
         "WINDOW_SECONDS": options.window_seconds,
         "ROUND_SECONDS": options.round_seconds,
+        "START_GARBAGE": 4096,
         "IS_HEAP_SMALL": heap < _SMALL_HEAP,
         "SUSPECTS": 64 if heap < _SMALL_HEAP else 256,
         "SAMPLES_PER_THOUSAND": math.ceil(1000 * options.sample_share),

@@ -23,6 +23,7 @@ _LEAN_NOTE = (
     "but sends no samples for labelling, does not say where a crash happened, and takes a new model only "
     "through `flash`."
 )
+_TIDY_START = {"START_GARBAGE": 1536}  # leaves fewer holes, but takes longer
 _UNTRACED_NOTE = "The heap has no room for line numbers, so `status` will not say where a crash happened."
 
 Builds = Callable[[int], Iterator[Build]]  # given the free heap
@@ -58,10 +59,12 @@ class Staging:
         # The count of updates carries on, so that none from before can be replayed.
         serial = json.loads(slots)[2] + 1 if slots else 1
         self.storage.write(f"{self.side}slots", json.dumps([0, BEING_FLASHED, serial]).encode())
-        staged = self._fit(settings, builds)
-        for comfort in ("KEEPS_NAMES", "TRACEBACKS"):
-            if not staged and not self.failure and settings[comfort]:
-                staged = self._fit(settings := settings | {comfort: False}, builds)
+        savings = [{comfort: False} for comfort in ("KEEPS_NAMES", "TRACEBACKS") if settings[comfort]]
+        savings += [_TIDY_START] * bool(settings["RADIO"] and settings["IS_HEAP_SMALL"])
+        staged = self._fit(settings, builds, can_save=bool(savings))
+        while savings and not staged and not self.failure:
+            settings = settings | savings.pop(0)
+            staged = self._fit(settings, builds, can_save=bool(savings))
         if staged and not settings["TRACEBACKS"]:
             staged.notes.append(_UNTRACED_NOTE)
         # A head with members must be able to take a new roster, so it is never made lean.
@@ -74,7 +77,8 @@ class Staging:
         self.storage.write(f"{self.side}slots", json.dumps([0, TRUSTED, serial]).encode())
         return staged
 
-    def _fit(self, settings: dict[str, Any], builds: Builds | None) -> Staged | None:
+    def _fit(self, settings: dict[str, Any], builds: Builds | None, can_save: bool = False) -> Staged | None:
+        """While the firmware `can_save` heap, that is better than a fallback, which is many times slower."""
         self.storage.remove(f"{self.side}0.mpy")
         try:
             left = self.stage(settings, is_whole=not builds).free_heap
@@ -87,6 +91,8 @@ class Staging:
             return Staged(left, "no model: it collects records")
         self.problem = f"the firmware leaves {left:,} B of its {self.facts.heap:,} B of heap"
         for build in builds(left):
+            if build.is_fallback and can_save and not self.failure:
+                continue
             self.say(f"Trying {build.description}")
             self.storage.write(f"{self.side}0.mpy", build.file)
             try:

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, ValidationError
 
 from mote.protocol import CLASS_LIMIT
+from motequant.board import backends
 from motequant.mpy import cross_compile
 from motewatch.errors import UserError
 from motewatch.image.checks import with_check
@@ -28,6 +29,7 @@ _ABOUT = b"\0about\0"
 class Build:
     description: str
     file: bytes  # the .mpy, what it says about itself, their check, and the known records with their scores
+    is_fallback: bool = False  # of a slower back end than the board could run
 
 
 class About(Checked):
@@ -92,11 +94,15 @@ def model_builds(
     )
     # `repr` keeps the names of classes text, whatever is in them.
     ending = "".join(f"{name} = {value!r}\n" for name, value in facts.items())
-    tight = []
+    tight, fallbacks = [], () if backend else tuple(backends(arch)[1:])
     for description, source in model.board_sources(arch, backend):
         adapter = "" if "@micropython" in source else _AS_BYTES
         mpy = cross_compile(f"{source}\n{adapter}{ending}", "model", arch)
-        build = Build(description, with_check(mpy + _ABOUT + said.model_dump_json().encode() + b"\0") + known)
+        build = Build(
+            description,
+            with_check(mpy + _ABOUT + said.model_dump_json().encode() + b"\0") + known,
+            description.startswith(fallbacks),
+        )
         # Loaded code takes about what its file does. The board's own trial has the last word.
         if len(mpy) + max(min(_PLENTY, free_heap // 3), _TIGHT) <= free_heap:
             yield build
