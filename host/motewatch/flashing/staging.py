@@ -59,7 +59,9 @@ class Staging:
         # The count of updates carries on, so that none from before can be replayed.
         serial = json.loads(slots)[2] + 1 if slots else 1
         self.storage.write(f"{self.side}slots", json.dumps([0, BEING_FLASHED, serial]).encode())
-        savings = [{comfort: False} for comfort in ("KEEPS_NAMES", "TRACEBACKS") if settings[comfort]]
+        savings: list[dict[str, Any]] = [
+            {comfort: False} for comfort in ("KEEPS_NAMES", "TRACEBACKS") if settings[comfort]
+        ]
         savings += [_TIDY_START] * bool(settings["RADIO"] and settings["IS_HEAP_SMALL"])
         staged = self._fit(settings, builds, can_save=bool(savings))
         while savings and not staged and not self.failure:
