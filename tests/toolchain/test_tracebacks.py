@@ -54,9 +54,9 @@ def test_status_names_the_file_line_and_function_of_a_crash(tmp_path, heap_kb):
 def test_names_and_then_line_numbers_give_way_to_a_model_that_needs_their_room(tmp_path, monkeypatch):
     tried = []
 
-    def fit(self, settings, builds):
+    def fit(self, settings, builds, **options):
         tried.append((settings["KEEPS_NAMES"], settings["TRACEBACKS"], bool(settings["UPDATE_LIMIT"])))
-        return None if settings["TRACEBACKS"] else real_fit(self, settings, builds)
+        return None if settings["TRACEBACKS"] else real_fit(self, settings, builds, **options)
 
     real_fit = Staging._fit
     monkeypatch.setattr(Staging, "_fit", fit)
